@@ -1,0 +1,22 @@
+import shutil
+import tempfile
+from pathlib import Path
+
+import pytest
+
+from lab.disks import filesystem
+
+
+@pytest.fixture
+def folder():
+    """A scratch folder on a real disk that an unprivileged daemon can reach."""
+    path = Path(tempfile.mkdtemp(prefix="diskprobe-test-", dir="/var/tmp"))
+    path.chmod(0o755)
+    yield path
+    shutil.rmtree(path)
+
+
+@pytest.fixture
+def ext4(folder):
+    with filesystem(folder / "data") as made:
+        yield made
