@@ -1,0 +1,56 @@
+# Turns a bad rollout into one notification. Merge the routes and inhibit rules into your own
+# config, and replace the two webhooks with your pager and your ticket queue.
+route:
+  receiver: ticket
+  routes:
+    # One page for each cause: hosts that fail in the same way on the same kernel share it.
+    - matchers: ['alertname =~ "Diskprobe.*"', 'severity = "critical"']
+      receiver: pager
+      group_by: [alertname, release]
+      group_wait: 1m
+      group_interval: 10m
+      repeat_interval: 4h
+    - matchers: ['alertname =~ "Diskprobe.*"']
+      receiver: ticket
+      group_by: [alertname, release, kind]
+      group_wait: 5m
+      group_interval: 1h
+      repeat_interval: 1d
+
+# Hangs, I/O errors and findings about lost durability are never inhibited.
+inhibit_rules:
+  - source_matchers: ['alertname =~ "DiskprobeKernelRegression|DiskprobeKernelSlowerThanPeers"']
+    target_matchers:
+      - alertname =~ "Diskprobe(TargetCollapsed|CollapseAfterKernelChange|TargetSlow|SlowUnderLoad|BaselineBelowPeers|KernelSlightlySlower)"
+    equal: [release]
+  - source_matchers: ['alertname =~ "DiskprobeKernelRegression|DiskprobeKernelSlowerThanPeers"']
+    target_matchers: ['alertname = "DiskprobeFinding"', 'kind = "option_ignored"']
+    equal: [release]
+  - source_matchers: ['alertname = "DiskprobeKernelRegression"']
+    target_matchers: ['alertname = "DiskprobeKernelSlowerThanPeers"']
+    equal: [release]
+  - source_matchers: ['alertname = "DiskprobeDiskModelRegression"']
+    target_matchers: ['alertname =~ "Diskprobe(TargetCollapsed|CollapseAfterKernelChange|TargetSlow|SlowUnderLoad)"']
+    equal: [model, firmware]
+
+  # On one target, the most telling alert speaks for the rest.
+  - source_matchers: ['alertname = "DiskprobeTargetCollapsed"']
+    target_matchers: ['alertname = "DiskprobeCollapseAfterKernelChange"']
+    equal: [instance, target]
+  - source_matchers: ['alertname =~ "DiskprobeTargetCollapsed|DiskprobeCollapseAfterKernelChange"']
+    target_matchers: ['alertname =~ "DiskprobeTargetSlow|DiskprobeSlowUnderLoad"']
+    equal: [instance, target]
+  - source_matchers: ['alertname =~ "DiskprobeStalled|DiskprobeIOErrors"']
+    target_matchers: ['alertname =~ "DiskprobeNoResults|DiskprobeStillLearning"']
+    equal: [instance, target]
+  - source_matchers: ['alertname = "DiskprobeFinding"', 'kind =~ "not_mounted|read_only|low_space|not_direct"']
+    target_matchers: ['alertname =~ "DiskprobeNoResults|DiskprobeStillLearning"']
+    equal: [instance, target]
+
+receivers:
+  - name: pager
+    webhook_configs:
+      - url: http://127.0.0.1:5001/pager
+  - name: ticket
+    webhook_configs:
+      - url: http://127.0.0.1:5001/ticket

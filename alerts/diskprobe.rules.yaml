@@ -1,0 +1,632 @@
+# Recording and alerting rules for diskprobe. They need Prometheus 2.42 or later.
+# docs/alerts.md explains the thresholds, and how to point runbook_url at your copy of the runbook.
+#
+# A host is an `instance`. The "one" side of every join goes through topk or an aggregation, because
+# a single host with two overlapping series would otherwise fail the rule for the whole fleet.
+groups:
+  # Each rule reads what the rules above it recorded, so they share one group.
+  - name: diskprobe-speed
+    rules:
+      - record: instance:diskprobe_kernel:info
+        expr: group without () (topk by (instance) (1, timestamp(diskprobe_kernel_info)))
+
+      - record: target:diskprobe_target:info
+        expr: |
+          group without (path) (topk by (instance, target) (1, timestamp(diskprobe_target_info)))
+            * on (instance) group_left (release) topk by (instance) (1, instance:diskprobe_kernel:info)
+          or on (instance, target)
+          group without (path) (topk by (instance, target) (1, diskprobe_target_info))
+
+      # Targets that run another kernel than the one that their baselines were learnt under.
+      - record: target:diskprobe_upgraded:info
+        expr: |
+          target:diskprobe_target:info{release!=""}
+          and on (instance, target) diskprobe_baseline_info
+          unless on (instance, target, release) diskprobe_baseline_info
+
+      - record: target:diskprobe_learning:info
+        expr: target:diskprobe_target:info and on (instance, target) diskprobe_verdict{state="learning"} == 1
+
+      - record: workload:diskprobe_baseline:ratio
+        expr: |
+          max by (instance, target, workload) (diskprobe_baseline_ratio)
+          * on (instance, target) group_left (release, model, firmware)
+          topk by (instance, target) (1, target:diskprobe_target:info)
+
+      - record: workload:diskprobe_slow_verdict:info
+        expr: group by (instance, target, workload, state) (diskprobe_verdict{state=~"degraded|collapsed"} == 1)
+
+      - record: workload:diskprobe_low_latest_run:ratio
+        expr: |
+          max by (instance, target, workload) (
+            diskprobe_throughput_bytes_per_second / diskprobe_baseline_bytes_per_second < 0.8
+          )
+
+      # A verdict outlives a reboot. Asking the latest run too keeps a rollback from paging.
+      - record: workload:diskprobe_slow:ratio
+        expr: |
+          workload:diskprobe_baseline:ratio
+          and on (instance, target, workload) workload:diskprobe_slow_verdict:info
+          and on (instance, target, workload) workload:diskprobe_low_latest_run:ratio
+
+      - record: workload:diskprobe_far_below:ratio
+        expr: |
+          workload:diskprobe_slow:ratio < 0.4
+          and on (instance, target, workload) workload:diskprobe_low_latest_run:ratio < 0.5
+
+      - record: workload:diskprobe_slow_under_load:ratio
+        expr: |
+          workload:diskprobe_low_latest_run:ratio < 0.5
+          and on (instance, target, workload) diskprobe_last_run_info{outcome="contended"}
+
+      # Hosts against their own baselines, by kernel.
+
+      # Where the daemon blames the disk first, the kernel is not charged.
+      - record: workload:diskprobe_slow_upgraded:ratio
+        expr: |
+          workload:diskprobe_slow:ratio
+          and on (instance, target) target:diskprobe_upgraded:info
+          unless on (instance, target) diskprobe_suspect_info{rank="1", setting=~".*(firmware|model).*"}
+
+      - record: release_model_workload:diskprobe_upgraded_hosts:count
+        expr: |
+          count by (release, model, workload) (
+            group by (instance, release, model, workload) (
+              workload:diskprobe_baseline:ratio and on (instance, target) target:diskprobe_upgraded:info
+            )
+          )
+
+      - record: release_model_workload:diskprobe_slow_upgraded_hosts:count
+        expr: |
+          count by (release, model, workload) (
+            group by (instance, release, model, workload) (workload:diskprobe_slow_upgraded:ratio)
+          )
+
+      - record: release_workload:diskprobe_regressed:median_ratio
+        expr: |
+          quantile by (release, workload) (0.5, workload:diskprobe_slow_upgraded:ratio)
+          and on (release, workload) (
+            # Half of the hosts with one disk model,
+            (
+              (release_model_workload:diskprobe_slow_upgraded_hosts:count >= 5)
+              / release_model_workload:diskprobe_upgraded_hosts:count >= 0.5
+            )
+            # or half of all hosts,
+            or (
+              sum by (release, workload) (release_model_workload:diskprobe_slow_upgraded_hosts:count)
+              / sum by (release, workload) (release_model_workload:diskprobe_upgraded_hosts:count) >= 0.5
+              and count by (release, workload) (
+                group by (instance, release, workload) (workload:diskprobe_slow_upgraded:ratio)
+              ) >= 5
+            )
+            # or a tenth of them, if each would page by itself.
+            or (
+              (
+                count by (release, workload) (
+                  group by (instance, release, workload) (
+                    workload:diskprobe_slow_upgraded:ratio and workload:diskprobe_far_below:ratio
+                  )
+                ) >= 5
+              )
+              / sum by (release, workload) (release_model_workload:diskprobe_upgraded_hosts:count) >= 0.1
+            )
+          )
+
+      - record: release_workload:diskprobe_upgraded:median_ratio
+        expr: |
+          quantile by (release, workload) (
+            0.5, workload:diskprobe_baseline:ratio and on (instance, target) target:diskprobe_upgraded:info
+          )
+
+      # Hosts against their own baselines, by disk. Those that a kernel explains are left out.
+
+      - record: model_firmware_workload:diskprobe_regressed:median_ratio
+        expr: |
+          quantile by (model, firmware, workload) (0.5, workload:diskprobe_slow:ratio)
+          and (
+            count by (model, firmware, workload) (
+              group by (instance, model, firmware, workload) (
+                workload:diskprobe_slow:ratio
+                unless (
+                  workload:diskprobe_slow_upgraded:ratio
+                  and on (release) last_over_time(release_workload:diskprobe_regressed:median_ratio[45m])
+                )
+              )
+            ) >= 5
+          )
+          / count by (model, firmware, workload) (
+            group by (instance, model, firmware, workload) (workload:diskprobe_baseline:ratio)
+          ) >= 0.5
+
+      # Hosts that lost their baselines, against peers: the same target name on the same disk model.
+
+      # Release names do not sort, so the reference is the kernel whose hosts booted longest ago.
+      - record: release_model_target:diskprobe_reference:median_boot_time
+        expr: |
+          bottomk by (model, target) (
+            1,
+            quantile by (release, model, target) (
+              0.5,
+              target:diskprobe_target:info{model!="", release!=""}
+              * on (instance) group_left () max by (instance) (diskprobe_boot_time_seconds)
+            )
+            and count by (release, model, target) (target:diskprobe_target:info) >= 5
+          )
+
+      - record: release_model_target_workload:diskprobe_reference:median_bytes_per_second
+        expr: |
+          quantile by (release, model, target, workload) (
+            0.5,
+            diskprobe_throughput_bytes_per_second
+            * on (instance, target) group_left (release, model) topk by (instance, target) (
+              1,
+              target:diskprobe_target:info
+              and on (release, model, target) release_model_target:diskprobe_reference:median_boot_time
+            )
+          )
+
+      # Only hosts seen learning count, so that `baseline accept` does not bring a second page.
+      - record: workload:diskprobe_relearnt:bytes_per_second
+        expr: |
+          max by (instance, target, workload) (diskprobe_throughput_bytes_per_second)
+          * on (instance, target) group_left (release, model) topk by (instance, target) (
+            1,
+            target:diskprobe_target:info{model!="", release!=""}
+            and on (instance, target, release) last_over_time(target:diskprobe_learning:info[7d])
+            unless on (release, model, target) release_model_target:diskprobe_reference:median_boot_time
+          )
+
+      - record: release_model_target_workload:diskprobe_relearnt:peer_ratio
+        expr: |
+          quantile by (release, model, target, workload) (0.5, workload:diskprobe_relearnt:bytes_per_second)
+          / on (model, target, workload) group_left () max by (model, target, workload) (
+            release_model_target_workload:diskprobe_reference:median_bytes_per_second
+          )
+          and count by (release, model, target, workload) (workload:diskprobe_relearnt:bytes_per_second) >= 5
+
+      - record: workload:diskprobe_low_baseline:peer_ratio
+        expr: |
+          max by (instance, target, workload) (diskprobe_baseline_bytes_per_second)
+          * on (instance, target) group_left (model) topk by (instance, target) (
+            1,
+            target:diskprobe_target:info
+            and on (instance, target, release) diskprobe_baseline_info
+            unless on (release, model, target) release_model_target:diskprobe_reference:median_boot_time
+          )
+          / on (model, target, workload) group_left () max by (model, target, workload) (
+            release_model_target_workload:diskprobe_reference:median_bytes_per_second
+          ) < 0.5
+
+      # A group's alert starts before those of its hosts and ends after them, so it inhibits them throughout.
+
+      - alert: DiskprobeKernelRegression
+        expr: min by (release) (release_workload:diskprobe_regressed:median_ratio)
+        for: 5m
+        keep_firing_for: 45m
+        labels:
+          severity: critical
+        annotations:
+          summary: Storage on kernel {{ $labels.release }} is down to {{ $value | printf "%.2f" }} of its baseline
+          description: >-
+            {{ $slow := printf "workload:diskprobe_slow_upgraded:ratio{release=%q}" $labels.release -}}
+            {{ range printf "bottomk(1, release_workload:diskprobe_regressed:median_ratio{release=%q})" $labels.release | query -}}
+            {{ $these := printf "{release=%q, workload=%q}" .Labels.release .Labels.workload -}}
+            {{ $these_hosts := printf "{workload=%q} and on (instance, target, workload) %s" .Labels.workload $slow -}}
+            {{ .Labels.workload }} went from
+            {{ range printf "quantile(0.5, diskprobe_baseline_bytes_per_second%s)" $these_hosts | query }}{{ humanize .Value }}B/s{{ end }} to
+            {{ range printf "quantile(0.5, diskprobe_throughput_bytes_per_second%s)" $these_hosts | query }}{{ humanize .Value }}B/s{{ end }} on
+            {{ range printf "count(group by (instance) (workload:diskprobe_slow_upgraded:ratio%s))" $these | query }}{{ .Value }}{{ end }} of the
+            {{ range printf "count(group by (instance) (workload:diskprobe_baseline:ratio%s))" $these | query }}{{ .Value }}{{ end }} hosts that run this kernel.
+            {{- range printf "quantile(0.5, workload:diskprobe_baseline:ratio{release!=%q, workload=%q})" .Labels.release .Labels.workload | query }}
+            Hosts on other kernels are at {{ printf "%.2f" .Value }}.
+            {{- end }}{{ end }}
+            Stop the rollout.
+          suspect: >-
+            {{ range printf `topk(1, count by (setting, before, after) (diskprobe_suspect_info{rank="1"} and on (instance, target) workload:diskprobe_slow_upgraded:ratio{release=%q}))` $labels.release | query -}}
+            {{ .Labels.setting }}: {{ or .Labels.before "none" }} -> {{ or .Labels.after "none" }} (first on {{ .Value }} targets)
+            {{- else }}kernel {{ $labels.release }}{{ end }}
+          runbook_url: docs/runbook.md#diskprobekernelregression
+
+      - alert: DiskprobeKernelSlowerThanPeers
+        expr: min by (release) (release_model_target_workload:diskprobe_relearnt:peer_ratio) < 0.7
+        for: 20m
+        keep_firing_for: 45m
+        labels:
+          severity: critical
+        annotations:
+          summary: New hosts on kernel {{ $labels.release }} reach {{ $value | printf "%.2f" }} of their peers' storage speed
+          description: >-
+            {{ range printf "bottomk(1, release_model_target_workload:diskprobe_relearnt:peer_ratio{release=%q})" $labels.release | query -}}
+            {{ $peers := printf "model=%q, target=%q, workload=%q" .Labels.model .Labels.target .Labels.workload -}}
+            {{ .Labels.workload }} on {{ .Labels.target }} ({{ .Labels.model }}) runs at
+            {{ range printf "topk(1, release_model_target_workload:diskprobe_reference:median_bytes_per_second{%s})" $peers | query }}{{ humanize .Value }}B/s under {{ .Labels.release }}{{ end }} and at
+            {{ range printf "quantile(0.5, workload:diskprobe_relearnt:bytes_per_second{%s, release=%q})" $peers .Labels.release | query }}{{ humanize .Value }}B/s{{ end }} under this kernel.
+            {{- end }}
+            These hosts have no older baseline, so their own verdicts will not show it. Stop the rollout.
+          suspect: kernel {{ $labels.release }}, or the image that it came in
+          runbook_url: docs/runbook.md#diskprobekernelslowerthanpeers
+
+      - alert: DiskprobeDiskModelRegression
+        expr: min by (model, firmware) (model_firmware_workload:diskprobe_regressed:median_ratio)
+        for: 5m
+        keep_firing_for: 45m
+        labels:
+          severity: critical
+        annotations:
+          summary: >-
+            Disks of model {{ or $labels.model "unknown" }} with firmware {{ or $labels.firmware "unknown" }}
+            are down to {{ $value | printf "%.2f" }} of their baseline
+          description: >-
+            {{ $disk := printf "model=%q, firmware=%q" $labels.model $labels.firmware -}}
+            {{ range printf "bottomk(1, model_firmware_workload:diskprobe_regressed:median_ratio{%s})" $disk | query -}}
+            {{ $these := printf "{%s, workload=%q}" $disk .Labels.workload -}}
+            {{ $these_hosts := printf "{workload=%q} and on (instance, target) workload:diskprobe_slow:ratio%s" .Labels.workload $these -}}
+            {{ .Labels.workload }} went from
+            {{ range printf "quantile(0.5, diskprobe_baseline_bytes_per_second%s)" $these_hosts | query }}{{ humanize .Value }}B/s{{ end }} to
+            {{ range printf "quantile(0.5, diskprobe_throughput_bytes_per_second%s)" $these_hosts | query }}{{ humanize .Value }}B/s{{ end }} on
+            {{ range printf "count(group by (instance) (workload:diskprobe_slow:ratio%s))" $these | query }}{{ .Value }}{{ end }} of the
+            {{ range printf "count(group by (instance) (workload:diskprobe_baseline:ratio%s))" $these | query }}{{ .Value }}{{ end }} hosts that have these disks.
+            {{- end }}
+          suspect: >-
+            {{ range printf `topk(1, count by (setting, before, after) (diskprobe_suspect_info{rank="1"} and on (instance, target) workload:diskprobe_slow:ratio{model=%q, firmware=%q}))` $labels.model $labels.firmware | query -}}
+            {{ .Labels.setting }}: {{ or .Labels.before "none" }} -> {{ or .Labels.after "none" }} (first on {{ .Value }} targets)
+            {{- else }}nothing changed on these hosts, so look at the storage behind them{{ end }}
+          runbook_url: docs/runbook.md#diskprobediskmodelregression
+
+      - alert: DiskprobeTargetCollapsed
+        expr: |
+          target:diskprobe_target:info
+          * on (instance, target) group_left () min by (instance, target) (workload:diskprobe_far_below:ratio)
+        for: 10m
+        keep_firing_for: 30m
+        labels:
+          severity: critical
+        annotations:
+          summary: '{{ $labels.target }} on {{ $labels.instance }} is down to {{ $value | printf "%.2f" }} of its baseline'
+          description: &before_and_after >-
+            {{ $here := printf "instance=%q, target=%q" $labels.instance $labels.target -}}
+            {{ $baselines := printf "max by (workload) (diskprobe_baseline_bytes_per_second{%s})" $here | query -}}
+            From baseline to latest run:
+            {{- range $run := printf `max by (workload) (diskprobe_throughput_bytes_per_second{%s}) and on (workload) diskprobe_verdict{%s, state!="healthy", state!="learning"} == 1` $here $here | query | sortByLabel "workload" }}
+            {{ $run.Labels.workload }}
+            {{ range $baselines }}{{ if eq .Labels.workload $run.Labels.workload }}{{ humanize .Value }}B/s {{ end }}{{ end }}-> {{ humanize $run.Value }}B/s.
+            {{- else }} there is no current result.{{ end }}
+          suspect: &first_suspect >-
+            {{ range printf `topk(1, timestamp(diskprobe_suspect_info{instance=%q, target=%q, rank="1"}))` $labels.instance $labels.target | query -}}
+            {{ .Labels.setting }}: {{ or .Labels.before "none" }} -> {{ or .Labels.after "none" }}
+            {{- else }}nothing changed on the host, so look at the disk or the storage behind it{{ end }}
+          runbook_url: docs/runbook.md#diskprobetargetcollapsed
+
+      - alert: DiskprobeCollapseAfterKernelChange
+        expr: |
+          target:diskprobe_upgraded:info
+          and on (instance, target) workload:diskprobe_slow_verdict:info{state="collapsed"}
+        for: 30m
+        keep_firing_for: 30m
+        labels:
+          severity: warning
+        annotations:
+          summary: >-
+            {{ $labels.target }} on {{ $labels.instance }} has collapsed, and its kernel went from
+            {{ range printf "topk(1, diskprobe_baseline_info{instance=%q, target=%q})" $labels.instance $labels.target | query }}{{ .Labels.release }}{{ end }}
+            to {{ $labels.release }}
+          description: *before_and_after
+          suspect: *first_suspect
+          runbook_url: docs/runbook.md#diskprobecollapseafterkernelchange
+
+      - alert: DiskprobeTargetSlow
+        expr: target:diskprobe_target:info and on (instance, target) workload:diskprobe_slow_verdict:info
+        for: 1h
+        keep_firing_for: 30m
+        labels:
+          severity: warning
+        annotations:
+          summary: "{{ $labels.target }} on {{ $labels.instance }} has been slower than it should be for an hour"
+          description: *before_and_after
+          suspect: *first_suspect
+          runbook_url: docs/runbook.md#diskprobetargetslow
+
+      - alert: DiskprobeTargetFaster
+        expr: target:diskprobe_target:info and on (instance, target) diskprobe_verdict{state="faster"} == 1
+        for: 30m
+        keep_firing_for: 30m
+        labels:
+          severity: warning
+        annotations:
+          summary: "{{ $labels.target }} on {{ $labels.instance }} is far above its baseline: check that syncs are still real"
+          description: *before_and_after
+          suspect: *first_suspect
+          runbook_url: docs/runbook.md#diskprobetargetfaster
+
+      # Both counts come from this group, so their ratio is a share of time at any evaluation interval.
+      - alert: DiskprobeSlowUnderLoad
+        expr: |
+          target:diskprobe_target:info
+          and on (instance, target) (
+            max by (instance, target) (count_over_time(workload:diskprobe_slow_under_load:ratio[1h]))
+            / sum by (instance, target) (count_over_time(target:diskprobe_target:info[1h])) > 0.5
+          )
+        for: 30m
+        keep_firing_for: 30m
+        labels:
+          severity: warning
+        annotations:
+          summary: "{{ $labels.target }} on {{ $labels.instance }} is busy and below half of its baseline"
+          description: >-
+            {{ $here := printf "instance=%q, target=%q" $labels.instance $labels.target -}}
+            Most runs of the last hour met unusual load, so the verdict may not have moved.
+            {{- range printf "bottomk(1, last_over_time(workload:diskprobe_slow_under_load:ratio{%s}[1h]))" $here | query }}
+            {{ .Labels.workload }} is at {{ printf "%.2f" .Value }} of its baseline
+            {{- range printf "max(diskprobe_baseline_bytes_per_second{%s, workload=%q})" $here .Labels.workload | query }} of {{ humanize .Value }}B/s{{ end }}.
+            {{- end }}
+          runbook_url: docs/runbook.md#diskprobeslowunderload
+
+      - alert: DiskprobeBaselineBelowPeers
+        expr: |
+          target:diskprobe_target:info
+          * on (instance, target) group_left () min by (instance, target) (workload:diskprobe_low_baseline:peer_ratio)
+        for: 1h
+        keep_firing_for: 30m
+        labels:
+          severity: warning
+        annotations:
+          summary: >-
+            {{ $labels.target }} on {{ $labels.instance }} has learnt {{ $value | printf "%.2f" }} of its peers' speed as normal
+          description: >-
+            {{ $here := printf "instance=%q, target=%q" $labels.instance $labels.target -}}
+            {{ range printf "bottomk(1, workload:diskprobe_low_baseline:peer_ratio{%s})" $here | query -}}
+            {{ .Labels.workload }} runs at
+            {{ range printf "topk(1, release_model_target_workload:diskprobe_reference:median_bytes_per_second{model=%q, target=%q, workload=%q})" .Labels.model .Labels.target .Labels.workload | query }}{{ humanize .Value }}B/s on peers under {{ .Labels.release }}{{ end }}.
+            The baseline here is
+            {{ range printf "max(diskprobe_baseline_bytes_per_second{%s, workload=%q})" $here .Labels.workload | query }}{{ humanize .Value }}B/s{{ end }}.
+            {{- end }}
+          suspect: kernel {{ $labels.release }}, or the image that it came in
+          runbook_url: docs/runbook.md#diskprobebaselinebelowpeers
+
+      # The median of many hosts shows a loss that each host's own noise hides.
+      - alert: DiskprobeKernelSlightlySlower
+        expr: |
+          min by (release) (
+            release_workload:diskprobe_upgraded:median_ratio < 0.9
+            and sum by (release, workload) (release_model_workload:diskprobe_upgraded_hosts:count) >= 20
+          )
+        for: 2h
+        keep_firing_for: 30m
+        labels:
+          severity: warning
+        annotations:
+          summary: The median host on kernel {{ $labels.release }} is at {{ $value | printf "%.2f" }} of its baseline
+          description: >-
+            Median of the upgraded hosts, against 1.00 before:
+            {{- range printf "release_workload:diskprobe_upgraded:median_ratio{release=%q}" $labels.release | query | sortByLabel "workload" }}
+            {{ .Labels.workload }} {{ printf "%.2f" .Value }}.
+            {{- end }}
+          suspect: kernel {{ $labels.release }}
+          runbook_url: docs/runbook.md#diskprobekernelslightlyslower
+
+      # Looks back a day rather than waiting for one, which any reboot would restart.
+      - alert: DiskprobeStillLearning
+        expr: |
+          group without (release, model, firmware) (target:diskprobe_learning:info)
+          and on (instance, target) last_over_time(target:diskprobe_learning:info[1h] offset 22h)
+          unless on (instance, target) diskprobe_paused == 1
+        for: 2h
+        keep_firing_for: 30m
+        labels:
+          severity: warning
+        annotations:
+          summary: "{{ $labels.target }} on {{ $labels.instance }} has had no baseline for a day"
+          description: >-
+            A collapse would go unnoticed in:
+            {{- range printf `group by (workload) (diskprobe_verdict{instance=%q, target=%q, state="learning"} == 1)` $labels.instance $labels.target | query | sortByLabel "workload" }}
+            {{ .Labels.workload }}.
+            {{- end }}
+          runbook_url: docs/runbook.md#diskprobestilllearning
+
+      # Here for its `release` label, which lets a kernel's page inhibit the option that the kernel dropped.
+      - alert: DiskprobeFinding
+        expr: |
+          diskprobe_finding{kind!~"above_link_speed|link_degraded"}
+            * on (instance) group_left (release) topk by (instance) (1, instance:diskprobe_kernel:info)
+          or on (instance, target, kind, subject) diskprobe_finding{kind!~"above_link_speed|link_degraded"}
+        for: 30m
+        keep_firing_for: 30m
+        labels:
+          severity: warning
+        annotations:
+          summary: "{{ $labels.target }} on {{ $labels.instance }}: {{ $labels.kind }}{{ with $labels.subject }} ({{ . }}){{ end }}"
+          description: >-
+            {{ if eq $labels.kind "option_ignored" }}A mount option was asked for and is not in effect.
+            {{- else if eq $labels.kind "not_mounted" }}The filesystem is not mounted, so writes to this path land on another disk.
+            {{- else if eq $labels.kind "barriers_off" }}Syncs do not flush the disk's cache. A power cut can lose committed data.
+            {{- else if eq $labels.kind "write_cache_changed" }}The kernel's idea of the disk's write cache changed, and with it whether flushes are sent.
+            {{- else if eq $labels.kind "sync_without_flush" }}Syncs return with no flush reaching the disk. A power cut can lose committed data.
+            {{- else if eq $labels.kind "not_direct" }}Direct I/O is refused or served from memory, so it does not measure the disk.
+            {{- else if eq $labels.kind "not_backed_by_disk" }}The path is not on a disk.
+            {{- else if eq $labels.kind "read_only" }}The filesystem is read-only.
+            {{- else if eq $labels.kind "low_space" }}Free space is below min_free.
+            {{- else if eq $labels.kind "filesystem_errors" }}The filesystem has recorded errors.
+            {{- else if eq $labels.kind "storage_replaced" }}The disk or filesystem is not the one that the baselines were learnt on.
+            {{- else }}Run `diskprobe status` on the host for the details.{{ end }}
+          runbook_url: docs/runbook.md#{{ $labels.kind }}
+
+  - name: diskprobe-faults
+    rules:
+      - alert: DiskprobeStalled
+        expr: diskprobe_stall_seconds > 60
+        keep_firing_for: 10m
+        labels:
+          severity: critical
+        annotations:
+          summary: I/O to {{ $labels.target }} on {{ $labels.instance }} has hung for {{ humanizeDuration $value }}
+          description: A probe run has not returned. Whatever else uses this filesystem is probably stuck too.
+          runbook_url: docs/runbook.md#diskprobestalled
+
+      # The counter misses an error that came before the first scrape; the latest run does not.
+      - alert: DiskprobeIOErrors
+        expr: |
+          group without (reason, workload, outcome) (
+            increase(diskprobe_run_failures_total{reason="io_error"}[10m]) > 0
+            or diskprobe_last_run_info{outcome="failed", reason="io_error"}
+          )
+        keep_firing_for: 30m
+        labels:
+          severity: critical
+        annotations:
+          summary: "{{ $labels.target }} on {{ $labels.instance }} returns I/O errors"
+          description: A read, write or sync failed. The disk or its path is failing, or the filesystem has shut down.
+          runbook_url: docs/runbook.md#diskprobeioerrors
+
+      - alert: DiskprobeStalledBriefly
+        expr: |
+          group without (workload, outcome, reason) (last_over_time(diskprobe_last_run_info{outcome="stalled"}[30m]))
+          unless on (instance, target) max_over_time(diskprobe_stall_seconds[45m]) > 60
+        for: 5m
+        labels:
+          severity: warning
+        annotations:
+          summary: I/O to {{ $labels.target }} on {{ $labels.instance }} hung, and came back
+          description: A run in the last half hour went more than stall_after past its time cap.
+          runbook_url: docs/runbook.md#diskprobestalledbriefly
+
+      - alert: DiskprobeAboveLinkSpeed
+        expr: diskprobe_finding{kind="above_link_speed"}
+        for: 10m
+        keep_firing_for: 30m
+        labels:
+          severity: warning
+        annotations:
+          summary: "{{ $labels.target }} on {{ $labels.instance }} is faster than its link can carry"
+          description: >-
+            {{ $here := printf "instance=%q, target=%q" $labels.instance $labels.target -}}
+            {{ range printf "topk(1, diskprobe_throughput_bytes_per_second{%s})" $here | query -}}
+            In {{ .Labels.workload }} the application moved {{ humanize .Value }}B/s
+            {{- range printf "max(diskprobe_device_throughput_bytes_per_second{%s, workload=%q})" $here .Labels.workload | query }} and the disks {{ humanize .Value }}B/s{{ end }}.
+            {{ end -}}
+            {{ range printf "max(diskprobe_link_ceiling_bytes_per_second{%s})" $here | query }}The link carries {{ humanize .Value }}B/s. {{ end -}}
+            A cache on the host is answering for the disk.
+          runbook_url: docs/runbook.md#diskprobeabovelinkspeed
+
+      - alert: DiskprobeLinkDegraded
+        expr: diskprobe_finding{kind="link_degraded"}
+        for: 30m
+        keep_firing_for: 30m
+        labels:
+          severity: warning
+        annotations:
+          summary: The link to {{ $labels.subject }} on {{ $labels.instance }} runs below its maximum speed
+          description: >-
+            {{ $disk := printf "instance=%q, device=%q" $labels.instance $labels.subject -}}
+            {{ range printf "topk(1, diskprobe_disk_link_bytes_per_second{%s})" $disk | query -}}
+            The {{ .Labels.bus }} link carries {{ humanize .Value }}B/s
+            {{- range printf "max(diskprobe_disk_link_max_bytes_per_second{%s})" $disk | query }} and could carry {{ humanize .Value }}B/s{{ end }}.
+            {{ end -}}
+            Check the adapter, slot and cable.
+          runbook_url: docs/runbook.md#diskprobelinkdegraded
+
+  - name: diskprobe-probe
+    rules:
+      # Every configured workload has a verdict, so this also finds those that never ran.
+      - alert: DiskprobeNoResults
+        expr: |
+          group without (workload, state) (
+            diskprobe_verdict{state="learning"}
+            unless on (instance, target, workload) (
+              time() - diskprobe_last_success_timestamp_seconds
+              < on (instance) group_left () 3 * max by (instance) (diskprobe_interval_seconds)
+            )
+            unless on (instance, target, workload) (
+              time() - diskprobe_last_success_timestamp_seconds < 86400
+              and on (instance, target) diskprobe_budget_limited == 1
+            )
+          )
+          unless on (instance, target) diskprobe_paused == 1
+        for: 1h
+        keep_firing_for: 15m
+        labels:
+          severity: warning
+        annotations:
+          summary: "{{ $labels.target }} on {{ $labels.instance }} is not being measured"
+          description: >-
+            Results are stale or missing.
+            {{- range printf `group by (workload, outcome, reason) (diskprobe_last_run_info{instance=%q, target=%q, outcome!~"measured|contended"})` $labels.instance $labels.target | query | sortByLabel "workload" }}
+            {{ .Labels.workload }}: {{ .Labels.outcome }} ({{ .Labels.reason }}).
+            {{- else }} No run says why.{{ end }}
+          runbook_url: docs/runbook.md#diskprobenoresults
+
+      - alert: DiskprobeLeftPaused
+        expr: diskprobe_paused == 1 and on (instance, target) diskprobe_paused offset 22h == 1
+        for: 2h
+        labels:
+          severity: warning
+        annotations:
+          summary: "{{ $labels.target }} on {{ $labels.instance }} has been paused for a day"
+          description: Nothing is measured until someone runs `diskprobe resume`.
+          runbook_url: docs/runbook.md#diskprobeleftpaused
+
+      - alert: DiskprobeBudgetSpent
+        expr: diskprobe_budget_limited == 1
+        for: 1h
+        keep_firing_for: 1h
+        labels:
+          severity: warning
+        annotations:
+          summary: The write budget is slowing the probes of {{ $labels.target }} on {{ $labels.instance }}
+          description: >-
+            {{ $here := printf "instance=%q, target=%q" $labels.instance $labels.target -}}
+            Write workloads run less often than the interval, so a collapse takes longer to show.
+            {{- range printf "max(diskprobe_budget_spent_bytes{%s})" $here | query }} Spent in the last day: {{ humanize1024 .Value }}B{{ end }}
+            {{- range printf "max(diskprobe_budget_bytes{%s})" $here | query }} of {{ humanize1024 .Value }}B.{{ end }}
+          runbook_url: docs/runbook.md#diskprobebudgetspent
+
+      - alert: DiskprobeDown
+        expr: up{job="diskprobe"} == 0
+        for: 30m
+        labels:
+          severity: warning
+        annotations:
+          summary: diskprobe on {{ $labels.instance }} cannot be scraped
+          description: It has been away for longer than a reboot takes. No other alert can fire for this host.
+          runbook_url: docs/runbook.md#diskprobedown
+
+      - alert: DiskprobeAbsent
+        expr: absent(up{job="diskprobe"})
+        for: 30m
+        labels:
+          severity: warning
+        annotations:
+          summary: Prometheus has no diskprobe to scrape
+          description: No target has job="diskprobe". Discovery is broken, or the job has another name.
+          runbook_url: docs/runbook.md#diskprobeabsent
+
+      - alert: DiskprobeReloadFailed
+        expr: diskprobe_config_last_reload_successful == 0
+        for: 10m
+        labels:
+          severity: warning
+        annotations:
+          summary: diskprobe on {{ $labels.instance }} refused its new config
+          description: The old config still runs, but the daemon will not come back from its next restart.
+          runbook_url: docs/runbook.md#diskprobereloadfailed
+
+      - alert: DiskprobeStateNotSaved
+        expr: diskprobe_state_ok == 0
+        for: 30m
+        keep_firing_for: 30m
+        labels:
+          severity: warning
+        annotations:
+          summary: diskprobe on {{ $labels.instance }} cannot use its state folder
+          description: Baselines will not survive the reboot that brings the next kernel.
+          runbook_url: docs/runbook.md#diskprobestatenotsaved
+
+      - alert: DiskprobeStateSetAside
+        expr: diskprobe_state_set_aside_files > 0
+        for: 30m
+        keep_firing_for: 30m
+        labels:
+          severity: warning
+        annotations:
+          summary: diskprobe on {{ $labels.instance }} set aside state that it could not read
+          description: The state was corrupt or from a newer version. Baselines learnt since then may take a slow disk for normal.
+          runbook_url: docs/runbook.md#diskprobestatesetaside
