@@ -1,0 +1,100 @@
+image:
+  # Required. No image is published: build one with packaging/build-image and push it.
+  repository: ""
+  tag: ""               # the chart's appVersion by default
+  digest: ""            # sha256:..., used instead of the tag
+  pullPolicy: IfNotPresent
+imagePullSecrets: []
+
+nameOverride: ""
+fullnameOverride: ""
+
+# Folders on the node to probe. With none, diskprobe exports settings and disk counters only.
+# Each takes the keys of a target in diskprobe's config, and `create`.
+targets: []
+#  - path: /data/probe
+#    mountpoint: /data   # required: the mount that holds the path, / for the root filesystem
+#    name: mysql
+#    create: true        # make the folder and give it to the daemon's group
+
+# The rest of diskprobe's config: interval, write_budget, detector, workloads and so on.
+config: {}
+
+log:
+  level: info
+  format: text
+
+# The daemon's identity. Changing it strands the files that the old one owns on each node.
+runAsUser: 10390
+runAsGroup: 10390
+supplementalGroups: []
+seLinuxOptions: {}
+
+state:
+  # Where each node keeps baselines and the write budget.
+  # By default /var/lib/diskprobe-kubernetes/NAMESPACE/RELEASE.
+  hostPath: ""
+
+# Kubernetes makes host folders as root and never changes their owner. This init container opens
+# the state folder, and targets with `create`, to runAsGroup. It runs as uid 0 with no capabilities.
+# Turn it off if your node provisioning makes the folders: then nothing runs as root.
+prepare:
+  enabled: true
+  image: busybox:1.37.0
+
+web:
+  port: 10390
+  # A Secret with the key web.yaml, in the exporter-toolkit format, and the files that it names.
+  # It is mounted at /etc/diskprobe-web.
+  existingSecret: ""
+  # What that file turns on, so that probes and monitors can follow.
+  tls: false
+  clientCertificates: false
+
+# A CPU limit would throttle the probe and read as a slow disk.
+resources:
+  requests:
+    cpu: 50m
+    memory: 64Mi
+  limits:
+    memory: 512Mi
+
+hostNetwork: false
+nodeSelector:
+  kubernetes.io/os: linux
+tolerations:
+  - operator: Exists
+affinity: {}
+priorityClassName: ""
+podLabels: {}
+podAnnotations: {}
+maxUnavailable: 10%     # during an upgrade
+
+# A headless Service. A ServiceMonitor turns it on by itself.
+service:
+  enabled: false
+
+# For the Prometheus Operator.
+monitor:
+  enabled: false
+  kind: PodMonitor      # or ServiceMonitor
+  labels: {}            # what your Prometheus selects monitors by
+  # More keys for the endpoint: interval, scrapeTimeout, basicAuth, tlsConfig, relabelings and so on.
+  endpoint: {}
+
+prometheusRule:
+  enabled: false
+  labels: {}
+
+# One ConfigMap for each dashboard, for Grafana's sidecar.
+dashboards:
+  enabled: false
+  namespace: ""         # the release's by default
+  labels:
+    grafana_dashboard: "1"
+  annotations: {}
+
+# Allows no traffic out, and traffic in only to the metrics port.
+networkPolicy:
+  enabled: false
+  from: []              # NetworkPolicy peers; anyone if empty
