@@ -1,0 +1,150 @@
+"""Is anything wrong, and where?"""
+
+from grafana_foundation_sdk.builders.dashboard import Dashboard
+
+from dashboards.generator.board import any_of, board
+from dashboards.generator.joins import with_first_suspect, with_target
+from dashboards.generator.panels import (
+    RATIO,
+    VERDICT_COLOURS,
+    Column,
+    Panel,
+    graph,
+    listing,
+    number,
+    sorted_by,
+)
+
+TARGET = 'target=~"$target"'
+BASELINE_RATIO = f"diskprobe_baseline_ratio{{{TARGET}}}"
+
+
+def verdict_count(state: str, colour: str) -> Panel:
+    which, combine = ("every", "min") if state == "healthy" else ("some", "max")
+    return number(
+        state.capitalize(),
+        f"Targets where {which} workload is {state}.",
+        f'sum({combine} by (instance, target) (diskprobe_verdict{{{TARGET}, state="{state}"}}))',
+        colour,
+    )
+
+
+def counts() -> list[Panel]:
+    return [
+        *(verdict_count(state, colour) for state, colour in VERDICT_COLOURS.items()),
+        number(
+            "Stalled",
+            "Targets with a run that is past its deadline now.",
+            f"sum(diskprobe_stall_seconds{{{TARGET}}} > bool 0)",
+            "red",
+        ),
+        number("Hosts up", "Daemons that answered their last scrape.", 'sum(up{job="diskprobe"})', "green"),
+        number("Hosts down", "Daemons that did not.", 'sum(1 - up{job="diskprobe"})', "orange"),
+    ]
+
+
+def slow_targets() -> list[Panel]:
+    worst = f"bottomk(25, bottomk by (instance, target) (1, {BASELINE_RATIO}))"
+    worst_targets = listing(
+        "Worst targets, and what changed on them",
+        "The 25 targets furthest below their baseline, each by its worst workload, with the first suspect.",
+        "instance, target, workload, release, model, setting, before, after",
+        Column("Of baseline", RATIO, with_first_suspect(with_target(worst, "release, model"))),
+        width=24,
+    )
+    by_disk = "model, firmware, workload"
+    disk_models = listing(
+        "Disk models",
+        "The median target against its baseline. Bad firmware shows as one firmware below the others.",
+        by_disk,
+        Column(
+            "Of baseline",
+            RATIO,
+            f"quantile by ({by_disk}) (0.5, {with_target(BASELINE_RATIO, 'model, firmware')})",
+        ),
+    )
+    unwell = f"workload:diskprobe_verdict:not_healthy{{{TARGET}}}"
+    return [
+        sorted_by(worst_targets, "Of baseline").height(11),
+        graph(
+            "Targets that are not healthy",
+            "By the verdicts of their workloads. A step or a ramp is a rollout.",
+            "none",
+            {"{{state}}": f"count by (state) (group by (instance, target, state) ({unwell}))"},
+        ),
+        sorted_by(disk_models, "Of baseline"),
+    ]
+
+
+def problems() -> list[Panel]:
+    findings = f"diskprobe_finding{{{TARGET}}}"
+    by_alert = "alertname, severity, alertstate"
+    return [
+        listing(
+            "Alerts",
+            "diskprobe's pending and firing alerts, before Alertmanager inhibits any.",
+            by_alert,
+            Column("Count", "none", f'count by ({by_alert}) (ALERTS{{alertname=~"Diskprobe.*"}})'),
+        ).no_value("None"),
+        graph(
+            "Findings by kind",
+            "Problems that need no baseline, such as an ignored mount option or a sync with no flush.",
+            "none",
+            {"{{kind}}": f"count by (kind) ({findings})"},
+        ).no_value("None"),
+        listing(
+            "Findings",
+            "The runbook has a section for each kind.",
+            "instance, target, kind, subject",
+            findings,
+        ),
+        listing(
+            "Not measured",
+            "Targets whose latest run was skipped, failed or stalled, and why.",
+            "instance, target, outcome, reason",
+            f'diskprobe_last_run_info{{{TARGET}, outcome!~"measured|contended"}}',
+        ),
+    ]
+
+
+def links() -> list[Panel]:
+    def found(kind: str) -> str:
+        return f'diskprobe_finding{{{TARGET}, kind="{kind}"}}'
+
+    too_fast = f"diskprobe_throughput_bytes_per_second and on (instance, target) {found('above_link_speed')}"
+    fastest = f"topk by (instance, target) (1, {too_fast})"
+    ceiling = "max by (instance, target) (diskprobe_link_ceiling_bytes_per_second)"
+    degraded = f'label_replace({found("link_degraded")}, "device", "$1", "subject", "(.*)")'
+    on_degraded_link = f"and on (instance, device) {degraded}"
+    return [
+        listing(
+            "Faster than the link",
+            "Targets that report more than their disks' links can carry, by their fastest workload. "
+            "The gap between application and device is what a cache on the host answered.",
+            "instance, target, workload",
+            Column("Application", "Bps", fastest),
+            Column("Device", "Bps", f"diskprobe_device_throughput_bytes_per_second and {fastest}"),
+            Column(
+                "Ceiling",
+                "Bps",
+                f"{ceiling} * on (instance, target) group_right () group without () ({fastest})",
+            ),
+        ),
+        listing(
+            "Degraded links",
+            "Disks whose link came up below its maximum, such as a 12 Gb/s disk on a 6 Gb/s adapter.",
+            "instance, device, bus",
+            Column("Negotiated", "Bps", f"diskprobe_disk_link_bytes_per_second {on_degraded_link}"),
+            Column("Maximum", "Bps", f"diskprobe_disk_link_max_bytes_per_second {on_degraded_link}"),
+        ),
+    ]
+
+
+def build() -> Dashboard:
+    return board(
+        "fleet",
+        "Fleet",
+        "Which hosts have slow or unsafe storage, and what changed on them. Needs the recording rules.",
+        [any_of("target", "Target", "diskprobe_target_info")],
+        {"Now": counts(), "Speed": slow_targets(), "Problems": problems(), "Links": links()},
+    )

@@ -1,0 +1,303 @@
+"""What happened on this host? Uses no recording rule."""
+
+from grafana_foundation_sdk.builders.dashboard import Dashboard
+
+from dashboards.generator.board import any_of, board, marks, one_of
+from dashboards.generator.panels import (
+    Column,
+    Panel,
+    dashed,
+    graph,
+    latency_heatmap,
+    listing,
+    ratio_graph,
+    sorted_by,
+    stacked,
+    verdict_timeline,
+)
+
+HOST = 'instance="$instance"'
+TARGET = f'{HOST}, target=~"$target"'
+WORKLOAD = f'{TARGET}, workload=~"$workload"'
+RUN = "{{target}} {{workload}}"
+OF_TARGET = f"and on (device) diskprobe_target_disk_info{{{TARGET}}}"
+# Runs come in bursts, once a round: a shorter step would draw mostly gaps.
+ROUND = "5m"
+
+
+def per_run(metric: str) -> str:
+    """One line for each workload, whatever other labels came and went."""
+    return f"max by (target, workload) (diskprobe_{metric}{{{WORKLOAD}}})"
+
+
+def disk_rate(counter: str) -> str:
+    return f"sum by (device) (rate(diskprobe_disk_{counter}_total{{{HOST}}}[$__rate_interval]) {OF_TARGET})"
+
+
+def speed() -> list[Panel]:
+    throughput = graph(
+        "Throughput against baseline",
+        "Each run, with the frozen baseline dashed. A gap means that nothing was measured.",
+        "Bps",
+        {
+            RUN: per_run("throughput_bytes_per_second"),
+            f"{RUN} baseline": per_run("baseline_bytes_per_second"),
+        },
+    )
+    suspects = listing(
+        "Suspects",
+        "Settings that differ from the baseline's, best explanation first. Empty while all is well, "
+        "and when nothing changed.",
+        "target, rank, setting, before, after",
+        f"diskprobe_suspect_info{{{TARGET}}}",
+    )
+    return [
+        verdict_timeline("Verdicts", "The daemon's judgement of each workload.", WORKLOAD),
+        sorted_by(suspects, "rank"),
+        dashed(throughput, "B"),
+        ratio_graph(
+            "Of baseline",
+            "The median of the recent runs that load does not explain, with the default limits dashed.",
+            {RUN: per_run("baseline_ratio")},
+        ),
+        listing(
+            "Findings",
+            "Problems that need no baseline.",
+            "target, kind, subject",
+            f"diskprobe_finding{{{TARGET}}}",
+        ),
+        listing(
+            "Latest runs",
+            "How each workload's latest run ended, and why.",
+            "target, workload, outcome, reason",
+            f"diskprobe_last_run_info{{{WORKLOAD}}}",
+        ),
+    ]
+
+
+def latency() -> list[Panel]:
+    def calls(part: str, by: str, selector: str) -> str:
+        series = f"diskprobe_latency_seconds_{part}{{{WORKLOAD}, {selector}}}"
+        return f"sum by ({by}) (increase({series}[$__rate_interval]))"
+
+    def mean(op: str) -> str:
+        return f"""{calls("sum", "target", f'op="{op}"')} / ({calls("count", "target", f'op="{op}"')} > 0)"""
+
+    buckets = calls("bucket", "le", 'op="$op"')
+    by_target = calls("bucket", "target, le", 'op="$op"')
+    return [
+        latency_heatmap(
+            "Latency of each $op", "A band that jumps is a new fixed cost in every call.", buckets
+        ).interval(ROUND),
+        graph(
+            "Write against sync time",
+            "The mean of one call. Slow syncs beside steady writes mean that flushes began or got slower.",
+            "s",
+            {"{{target}} write": mean("write"), "{{target}} sync": mean("sync")},
+        ).interval(ROUND),
+        graph(
+            "Tail latency of each $op",
+            "The 99th percentile. etcd asks for under 10 ms for a sync.",
+            "s",
+            {"{{target}}": f"histogram_quantile(0.99, {by_target})"},
+        ).interval(ROUND),
+        graph(
+            "Flushes per sync",
+            "Zero on a disk with a volatile cache means that a sync is not durable. Concurrent syncs share "
+            "flushes. Absent while other programs flush the disk.",
+            "none",
+            {RUN: per_run("flushes_per_sync")},
+        ),
+    ]
+
+
+def plausibility() -> list[Panel]:
+    side_by_side = graph(
+        "Application, device and link",
+        "What each run reported, what the disks moved meanwhile, and the most that their links carry "
+        "(dashed; a virtual disk has none). Above the ceiling, a cache on the host is answering.",
+        "Bps",
+        {
+            f"{RUN} application": per_run("throughput_bytes_per_second"),
+            f"{RUN} device": per_run("device_throughput_bytes_per_second"),
+            "{{target}} ceiling": f"max by (target) (diskprobe_link_ceiling_bytes_per_second{{{TARGET}}})",
+        },
+        width=16,
+    )
+    return [
+        dashed(side_by_side, "C"),
+        listing(
+            "Links",
+            "The payload of each disk's link as negotiated, and at its best. Empty for virtual disks.",
+            "device, bus",
+            Column("Negotiated", "Bps", f"diskprobe_disk_link_bytes_per_second{{{HOST}}}"),
+            Column("Maximum", "Bps", f"diskprobe_disk_link_max_bytes_per_second{{{HOST}}}"),
+            width=8,
+        ),
+    ]
+
+
+def disks() -> list[Panel]:
+    def each_way(title: str, description: str, unit: str, **lines: str) -> Panel:
+        return graph(
+            title, description, unit, {f"{{{{device}}}} {way}": line for way, line in lines.items()}, width=8
+        )
+
+    def mean(seconds: str, requests: str) -> str:
+        return f"{disk_rate(seconds)} / ({disk_rate(requests)} > 0)"
+
+    return [
+        each_way(
+            "Disk traffic",
+            "Of every user of the target's disks.",
+            "Bps",
+            read=disk_rate("read_bytes"),
+            write=disk_rate("written_bytes"),
+        ),
+        each_way(
+            "Disk requests",
+            "Completed each second. Linux counts flushes from 5.5.",
+            "iops",
+            read=disk_rate("reads_completed"),
+            write=disk_rate("writes_completed"),
+            flush=disk_rate("flush_requests"),
+        ),
+        each_way(
+            "Time per request",
+            "The mean, time in the queue included.",
+            "s",
+            read=mean("read_time_seconds", "reads_completed"),
+            write=mean("write_time_seconds", "writes_completed"),
+            flush=mean("flush_requests_time_seconds", "flush_requests"),
+        ),
+        each_way(
+            "Queue depth",
+            "The mean number of requests in flight.",
+            "none",
+            depth=disk_rate("io_time_weighted_seconds"),
+        ),
+        graph(
+            "Other traffic during runs",
+            "What other programs moved on these disks. Far more than usual makes a run contended.",
+            "Bps",
+            {RUN: per_run("foreign_bytes_per_second")},
+            width=8,
+        ),
+        graph(
+            "Waiting for a CPU",
+            "The share of each run spent on the run queue. When it is high, the run measured the CPU.",
+            "percentunit",
+            {RUN: per_run("runqueue_wait_ratio")},
+            width=8,
+        ),
+    ]
+
+
+def settings() -> list[Panel]:
+    def in_range(series: str) -> Column:
+        # A setting that changed in the time range shows as two rows.
+        return Column("Last seen", "dateTimeFromNow", f"1000 * max_over_time(timestamp({series})[$__range:])")
+
+    tunables = f'{{__name__=~"diskprobe_(boot_parameter|writeback_setting|mitigation)_info", {HOST}}}'
+    named = f'label_join({tunables}, "name", "", "name", "vulnerability")'
+    valued = f'label_join({named}, "value", "", "value", "status")'
+    return [
+        listing(
+            "Mounts",
+            "Every state seen in the time range.",
+            "target, mountpoint, fstype, barriers, options",
+            in_range(f"diskprobe_mount_info{{{TARGET}}}"),
+            width=16,
+        ).height(5),
+        listing(
+            "Kernels",
+            "Every kernel seen in the time range.",
+            "release, pti",
+            in_range(f"diskprobe_kernel_info{{{HOST}}}"),
+            width=8,
+        ).height(5),
+        listing(
+            "Disks",
+            "Every state of the target's disks seen in the time range.",
+            "device, model, firmware, write_cache, fua, scheduler, "
+            "read_ahead_kb, nr_requests, wbt_lat_usec, max_sectors_kb",
+            in_range(f"diskprobe_disk_info{{{HOST}}} {OF_TARGET}"),
+            width=16,
+        ),
+        listing(
+            "Kernel settings",
+            "Boot parameters, writeback sysctls and CPU mitigations.",
+            "name, value",
+            valued,
+            width=8,
+        ),
+    ]
+
+
+def cost() -> list[Panel]:
+    budget = graph(
+        "Write budget",
+        "Bytes charged in the last day, with the limit dashed.",
+        "bytes",
+        {
+            "{{target}} spent": f"diskprobe_budget_spent_bytes{{{TARGET}}}",
+            "{{target}} budget": f"diskprobe_budget_bytes{{{TARGET}}}",
+        },
+        width=6,
+    )
+    # Other exporters on the host may share its instance label.
+    own = f"and on (instance, job) diskprobe_build_info{{{HOST}}}"
+    runs = f"sum by (outcome) (3600 * rate(diskprobe_runs_total{{{WORKLOAD}}}[$__rate_interval]))"
+    return [
+        dashed(budget, "B"),
+        stacked(graph("Runs an hour", "By outcome.", "none", {"{{outcome}}": runs}, width=6)).interval(ROUND),
+        graph(
+            "CPU",
+            "As a share of one core.",
+            "percentunit",
+            {
+                "daemon": f"rate(process_cpu_seconds_total{{{HOST}}}[$__rate_interval]) {own}",
+                "probes": f"rate(diskprobe_child_cpu_seconds_total{{{HOST}}}[$__rate_interval])",
+            },
+            width=6,
+        ).interval(ROUND),
+        graph(
+            "Memory",
+            "Resident, of the daemon.",
+            "bytes",
+            {"daemon": f"process_resident_memory_bytes{{{HOST}}} {own}"},
+            width=6,
+        ),
+    ]
+
+
+def build() -> Dashboard:
+    variables = [
+        one_of("instance", "Host", "diskprobe_build_info"),
+        any_of("target", "Target", f"diskprobe_target_info{{{HOST}}}"),
+        any_of("workload", "Workload", f"diskprobe_verdict{{{TARGET}}}"),
+        one_of("op", "Call", f"diskprobe_latency_seconds_count{{{WORKLOAD}}}", default="sync"),
+    ]
+    rows = {
+        "Speed": speed(),
+        "Latency and flushes": latency(),
+        "Faster than the link?": plausibility(),
+        "Disks and load": disks(),
+        "Settings": settings(),
+        "What the probe costs": cost(),
+    }
+    kernel = f"topk(1, diskprobe_kernel_info{{{HOST}}})"
+    boots = f"diskprobe_boot_time_seconds{{{HOST}}} * on (instance) group_left (release) {kernel}"
+    changes = f"diskprobe_last_change_timestamp_seconds{{{TARGET}}}"
+    return (
+        board(
+            "host",
+            "Host",
+            "One host's storage against its baselines, and what changed.",
+            variables,
+            rows,
+            "now-2d",
+        )
+        .annotation(marks("Boots", "blue", boots, "Booted {{release}}"))
+        .annotation(marks("Changes", "orange", changes, "A setting of {{target}} changed"))
+    )

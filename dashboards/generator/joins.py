@@ -1,0 +1,18 @@
+"""Joins to the recorded info series. topk keeps one host's overlapping series from failing a panel."""
+
+
+def with_target(series: str, labels: str, selector: str = "") -> str:
+    info = f"topk by (instance, target) (1, target:diskprobe_target:info{{{selector}}})"
+    return f"{series} * on (instance, target) group_left ({labels}) {info}"
+
+
+def with_kernel(series: str, labels: str, selector: str = "") -> str:
+    info = f"topk by (instance) (1, instance:diskprobe_kernel:info{{{selector}}})"
+    return f"{series} * on (instance) group_left ({labels}) {info}"
+
+
+def with_first_suspect(series: str) -> str:
+    """Keeps the targets that have no suspect too."""
+    suspect = 'topk by (instance, target) (1, diskprobe_suspect_info{rank="1"})'
+    joined = f"{series} * on (instance, target) group_left (setting, before, after) {suspect}"
+    return f"{joined} or on (instance, target) {series}"

@@ -1,0 +1,83 @@
+"""The committed JSON is what the generator makes, and what Grafana's types allow."""
+
+import itertools
+import json
+import os
+import re
+from pathlib import Path
+
+import jsonschema
+import pytest
+
+from dashboards.boards import BOARDS, panels
+from dashboards.generator.__main__ import rendered
+from lab.shell import REPO, sh
+
+# The Prometheus data source keeps these on an annotation; the core schema leaves them to it.
+PROMETHEUS_ANNOTATION_KEYS = {"expr", "titleFormat", "useValueForTime"}
+
+each_board = pytest.mark.parametrize("board", BOARDS.values(), ids=BOARDS)
+
+
+@pytest.fixture(scope="module")
+def validate():
+    kinds = {panel["type"] for board in BOARDS.values() for panel in panels(board)}
+    environment = os.environ | {"NODE_PATH": str(REPO / ".tools/grafana/node_modules")}
+    schemas = json.loads(
+        sh("node", Path(__file__).with_name("grafana_schema.js"), *kinds, env=environment).stdout
+    )
+    schemas["dashboard"]["AnnotationQuery"]["properties"] |= dict.fromkeys(PROMETHEUS_ANNOTATION_KEYS, True)
+
+    def against(kind, name, value):
+        jsonschema.Draft7Validator({"$ref": f"#/definitions/{name}", "definitions": schemas[kind]}).validate(
+            value
+        )
+
+    return against
+
+
+@pytest.mark.filterwarnings("ignore:Prefer using dashboardv2")
+def test_the_json_has_not_drifted_from_the_generator():
+    committed = {path: path.read_text() for path in (REPO / "dashboards").glob("*.json")}
+    assert committed == rendered(), "run: .tools/venv/bin/python -m dashboards.generator"
+
+
+@each_board
+def test_the_json_fits_grafanas_schema(validate, board):
+    for panel in panels(board):
+        validate("dashboard", "Panel", panel)
+        validate(panel["type"], "Options", panel["options"])
+        if custom := panel["fieldConfig"]["defaults"].get("custom"):
+            validate(panel["type"], "FieldConfig", custom)
+    validate("dashboard", "Dashboard", board)
+
+
+def test_the_schema_refuses_a_misspelt_key(validate):
+    with pytest.raises(jsonschema.ValidationError):
+        validate("dashboard", "Dashboard", BOARDS["host"] | {"pannels": []})
+
+
+@each_board
+def test_every_panel_is_described_and_follows_the_data_source_variable(board):
+    for panel in panels(board):
+        assert panel["description"], panel["title"]
+        assert {each["datasource"]["uid"] for each in [panel, *panel["targets"]]} == {"${datasource}"}
+        assert panel["type"] != "timeseries" or panel["fieldConfig"]["defaults"]["unit"], panel["title"]
+
+
+@each_board
+def test_panels_fit_the_grid_without_overlapping(board):
+    cells = [
+        cell
+        for at in (panel["gridPos"] for panel in board["panels"])
+        for cell in itertools.product(range(at["x"], at["x"] + at["w"]), range(at["y"], at["y"] + at["h"]))
+    ]
+    assert len(cells) == len(set(cells))
+    assert max(x for x, _ in cells) < 24
+
+
+@pytest.mark.parametrize("name", ["fleet", "rollout"])
+def test_hosts_link_to_the_host_dashboard(name):
+    [link] = set(re.findall(r'"/d/([\w-]+)\?var-(\w+)=', json.dumps(BOARDS[name])))
+    host = BOARDS["host"]
+    assert link in [(host["uid"], variable["name"]) for variable in host["templating"]["list"]]
