@@ -21,7 +21,7 @@ route:
 inhibit_rules:
   - source_matchers: ['alertname =~ "DiskprobeKernelRegression|DiskprobeKernelSlowerThanPeers"']
     target_matchers:
-      - alertname =~ "Diskprobe(TargetCollapsed|CollapseAfterKernelChange|TargetSlow|SlowUnderLoad|BaselineBelowPeers|KernelSlightlySlower)"
+      - alertname =~ "Diskprobe(TargetCollapsed|CollapseAfterKernelChange|TargetSlow|SlowUnderLoad|TargetSlowerThanPeers|KernelSlightlySlower)"
     equal: [release]
   - source_matchers: ['alertname =~ "DiskprobeKernelRegression|DiskprobeKernelSlowerThanPeers"']
     target_matchers: ['alertname = "DiskprobeFinding"', 'kind = "option_ignored"']

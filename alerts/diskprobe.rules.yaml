@@ -3,19 +3,21 @@
 #
 # A host is an `instance`. The "one" side of every join goes through topk or an aggregation, because
 # a single host with two overlapping series would otherwise fail the rule for the whole fleet.
+# A rule costs what it selects, so the few series that matter are recorded once and the rest read those.
 groups:
-  # Each rule reads what the rules above it recorded, so they share one group.
+  # Hosts against their own baselines. Each rule reads what those above it have just recorded.
   - name: diskprobe-speed
     rules:
+      # The newest series wins. A host whose kernel is unknown has no `release`, and still alerts.
       - record: instance:diskprobe_kernel:info
-        expr: group without () (topk by (instance) (1, timestamp(diskprobe_kernel_info)))
+        expr: |
+          group without () (topk by (instance) (1, timestamp(diskprobe_kernel_info)))
+          or on (instance) group without (version) (diskprobe_build_info)
 
       - record: target:diskprobe_target:info
         expr: |
           group without (path) (topk by (instance, target) (1, timestamp(diskprobe_target_info)))
-            * on (instance) group_left (release) topk by (instance) (1, instance:diskprobe_kernel:info)
-          or on (instance, target)
-          group without (path) (topk by (instance, target) (1, diskprobe_target_info))
+          * on (instance) group_left (release) topk by (instance) (1, instance:diskprobe_kernel:info)
 
       # Targets that run another kernel than the one that their baselines were learnt under.
       - record: target:diskprobe_upgraded:info
@@ -24,29 +26,24 @@ groups:
           and on (instance, target) diskprobe_baseline_info
           unless on (instance, target, release) diskprobe_baseline_info
 
-      - record: target:diskprobe_learning:info
-        expr: target:diskprobe_target:info and on (instance, target) diskprobe_verdict{state="learning"} == 1
-
-      - record: workload:diskprobe_baseline:ratio
+      - record: workload:diskprobe_verdict:not_healthy
         expr: |
-          max by (instance, target, workload) (diskprobe_baseline_ratio)
+          (diskprobe_verdict{state=~"learning|degraded|collapsed|faster"} == 1)
           * on (instance, target) group_left (release, model, firmware)
           topk by (instance, target) (1, target:diskprobe_target:info)
 
-      - record: workload:diskprobe_slow_verdict:info
-        expr: group by (instance, target, workload, state) (diskprobe_verdict{state=~"degraded|collapsed"} == 1)
+      - record: target:diskprobe_learning:info
+        expr: group without (workload, state) (workload:diskprobe_verdict:not_healthy{state="learning"})
 
       - record: workload:diskprobe_low_latest_run:ratio
-        expr: |
-          max by (instance, target, workload) (
-            diskprobe_throughput_bytes_per_second / diskprobe_baseline_bytes_per_second < 0.8
-          )
+        expr: diskprobe_throughput_bytes_per_second / diskprobe_baseline_bytes_per_second < 0.8
 
       # A verdict outlives a reboot. Asking the latest run too keeps a rollback from paging.
       - record: workload:diskprobe_slow:ratio
         expr: |
-          workload:diskprobe_baseline:ratio
-          and on (instance, target, workload) workload:diskprobe_slow_verdict:info
+          group without (state) (workload:diskprobe_verdict:not_healthy{state=~"degraded|collapsed"})
+          * on (instance, target, workload) group_left ()
+          max by (instance, target, workload) (diskprobe_baseline_ratio < 0.8)
           and on (instance, target, workload) workload:diskprobe_low_latest_run:ratio
 
       - record: workload:diskprobe_far_below:ratio
@@ -59,7 +56,9 @@ groups:
           workload:diskprobe_low_latest_run:ratio < 0.5
           and on (instance, target, workload) diskprobe_last_run_info{outcome="contended"}
 
-      # Hosts against their own baselines, by kernel.
+      # Counting its samples turns another rule's samples into a share of time, at any interval.
+      - record: group:diskprobe_evaluation:info
+        expr: vector(1)
 
       # Where the daemon blames the disk first, the kernel is not charged.
       - record: workload:diskprobe_slow_upgraded:ratio
@@ -68,58 +67,38 @@ groups:
           and on (instance, target) target:diskprobe_upgraded:info
           unless on (instance, target) diskprobe_suspect_info{rank="1", setting=~".*(firmware|model).*"}
 
-      - record: release_model_workload:diskprobe_upgraded_hosts:count
-        expr: |
-          count by (release, model, workload) (
-            group by (instance, release, model, workload) (
-              workload:diskprobe_baseline:ratio and on (instance, target) target:diskprobe_upgraded:info
-            )
-          )
-
-      - record: release_model_workload:diskprobe_slow_upgraded_hosts:count
-        expr: |
-          count by (release, model, workload) (
-            group by (instance, release, model, workload) (workload:diskprobe_slow_upgraded:ratio)
-          )
+      - record: release:diskprobe_upgraded_hosts:count
+        expr: count by (release) (group by (instance, release) (target:diskprobe_upgraded:info))
 
       - record: release_workload:diskprobe_regressed:median_ratio
         expr: |
           quantile by (release, workload) (0.5, workload:diskprobe_slow_upgraded:ratio)
           and on (release, workload) (
-            # Half of the hosts with one disk model,
+            # Five or more hosts are slow, and they are half of those that were upgraded,
             (
-              (release_model_workload:diskprobe_slow_upgraded_hosts:count >= 5)
-              / release_model_workload:diskprobe_upgraded_hosts:count >= 0.5
-            )
-            # or half of all hosts,
-            or (
-              sum by (release, workload) (release_model_workload:diskprobe_slow_upgraded_hosts:count)
-              / sum by (release, workload) (release_model_workload:diskprobe_upgraded_hosts:count) >= 0.5
-              and count by (release, workload) (
+              count by (release, workload) (
                 group by (instance, release, workload) (workload:diskprobe_slow_upgraded:ratio)
               ) >= 5
-            )
-            # or a tenth of them, if each would page by itself.
+            ) / on (release) group_left () release:diskprobe_upgraded_hosts:count >= 0.5
+            # or half of those with one disk model,
             or (
-              (
-                count by (release, workload) (
-                  group by (instance, release, workload) (
-                    workload:diskprobe_slow_upgraded:ratio and workload:diskprobe_far_below:ratio
-                  )
-                ) >= 5
-              )
-              / sum by (release, workload) (release_model_workload:diskprobe_upgraded_hosts:count) >= 0.1
-            )
+              count by (release, model, workload) (
+                group by (instance, release, model, workload) (workload:diskprobe_slow_upgraded:ratio)
+              ) >= 5
+            ) / on (release, model) group_left () count by (release, model) (
+              group by (instance, release, model) (target:diskprobe_upgraded:info)
+            ) >= 0.5
+            # or a tenth, if each would page by itself.
+            or (
+              count by (release, workload) (
+                group by (instance, release, workload) (
+                  workload:diskprobe_slow_upgraded:ratio and workload:diskprobe_far_below:ratio
+                )
+              ) >= 5
+            ) / on (release) group_left () release:diskprobe_upgraded_hosts:count >= 0.1
           )
 
-      - record: release_workload:diskprobe_upgraded:median_ratio
-        expr: |
-          quantile by (release, workload) (
-            0.5, workload:diskprobe_baseline:ratio and on (instance, target) target:diskprobe_upgraded:info
-          )
-
-      # Hosts against their own baselines, by disk. Those that a kernel explains are left out.
-
+      # Hosts that a kernel explains are not charged to their disks.
       - record: model_firmware_workload:diskprobe_regressed:median_ratio
         expr: |
           quantile by (model, firmware, workload) (0.5, workload:diskprobe_slow:ratio)
@@ -134,68 +113,9 @@ groups:
               )
             ) >= 5
           )
-          / count by (model, firmware, workload) (
-            group by (instance, model, firmware, workload) (workload:diskprobe_baseline:ratio)
+          / on (model, firmware) group_left () count by (model, firmware) (
+            group by (instance, model, firmware) (target:diskprobe_target:info)
           ) >= 0.5
-
-      # Hosts that lost their baselines, against peers: the same target name on the same disk model.
-
-      # Release names do not sort, so the reference is the kernel whose hosts booted longest ago.
-      - record: release_model_target:diskprobe_reference:median_boot_time
-        expr: |
-          bottomk by (model, target) (
-            1,
-            quantile by (release, model, target) (
-              0.5,
-              target:diskprobe_target:info{model!="", release!=""}
-              * on (instance) group_left () max by (instance) (diskprobe_boot_time_seconds)
-            )
-            and count by (release, model, target) (target:diskprobe_target:info) >= 5
-          )
-
-      - record: release_model_target_workload:diskprobe_reference:median_bytes_per_second
-        expr: |
-          quantile by (release, model, target, workload) (
-            0.5,
-            diskprobe_throughput_bytes_per_second
-            * on (instance, target) group_left (release, model) topk by (instance, target) (
-              1,
-              target:diskprobe_target:info
-              and on (release, model, target) release_model_target:diskprobe_reference:median_boot_time
-            )
-          )
-
-      # Only hosts seen learning count, so that `baseline accept` does not bring a second page.
-      - record: workload:diskprobe_relearnt:bytes_per_second
-        expr: |
-          max by (instance, target, workload) (diskprobe_throughput_bytes_per_second)
-          * on (instance, target) group_left (release, model) topk by (instance, target) (
-            1,
-            target:diskprobe_target:info{model!="", release!=""}
-            and on (instance, target, release) last_over_time(target:diskprobe_learning:info[7d])
-            unless on (release, model, target) release_model_target:diskprobe_reference:median_boot_time
-          )
-
-      - record: release_model_target_workload:diskprobe_relearnt:peer_ratio
-        expr: |
-          quantile by (release, model, target, workload) (0.5, workload:diskprobe_relearnt:bytes_per_second)
-          / on (model, target, workload) group_left () max by (model, target, workload) (
-            release_model_target_workload:diskprobe_reference:median_bytes_per_second
-          )
-          and count by (release, model, target, workload) (workload:diskprobe_relearnt:bytes_per_second) >= 5
-
-      - record: workload:diskprobe_low_baseline:peer_ratio
-        expr: |
-          max by (instance, target, workload) (diskprobe_baseline_bytes_per_second)
-          * on (instance, target) group_left (model) topk by (instance, target) (
-            1,
-            target:diskprobe_target:info
-            and on (instance, target, release) diskprobe_baseline_info
-            unless on (release, model, target) release_model_target:diskprobe_reference:median_boot_time
-          )
-          / on (model, target, workload) group_left () max by (model, target, workload) (
-            release_model_target_workload:diskprobe_reference:median_bytes_per_second
-          ) < 0.5
 
       # A group's alert starts before those of its hosts and ends after them, so it inhibits them throughout.
 
@@ -216,8 +136,8 @@ groups:
             {{ range printf "quantile(0.5, diskprobe_baseline_bytes_per_second%s)" $these_hosts | query }}{{ humanize .Value }}B/s{{ end }} to
             {{ range printf "quantile(0.5, diskprobe_throughput_bytes_per_second%s)" $these_hosts | query }}{{ humanize .Value }}B/s{{ end }} on
             {{ range printf "count(group by (instance) (workload:diskprobe_slow_upgraded:ratio%s))" $these | query }}{{ .Value }}{{ end }} of the
-            {{ range printf "count(group by (instance) (workload:diskprobe_baseline:ratio%s))" $these | query }}{{ .Value }}{{ end }} hosts that run this kernel.
-            {{- range printf "quantile(0.5, workload:diskprobe_baseline:ratio{release!=%q, workload=%q})" .Labels.release .Labels.workload | query }}
+            {{ range printf "release:diskprobe_upgraded_hosts:count{release=%q}" .Labels.release | query }}{{ .Value }}{{ end }} hosts that moved to this kernel.
+            {{- range printf "quantile(0.5, release_workload:diskprobe_baseline:median_ratio{release!=%q, workload=%q})" .Labels.release .Labels.workload | query }}
             Hosts on other kernels are at {{ printf "%.2f" .Value }}.
             {{- end }}{{ end }}
             Stop the rollout.
@@ -226,25 +146,6 @@ groups:
             {{ .Labels.setting }}: {{ or .Labels.before "none" }} -> {{ or .Labels.after "none" }} (first on {{ .Value }} targets)
             {{- else }}kernel {{ $labels.release }}{{ end }}
           runbook_url: docs/runbook.md#diskprobekernelregression
-
-      - alert: DiskprobeKernelSlowerThanPeers
-        expr: min by (release) (release_model_target_workload:diskprobe_relearnt:peer_ratio) < 0.7
-        for: 20m
-        keep_firing_for: 45m
-        labels:
-          severity: critical
-        annotations:
-          summary: New hosts on kernel {{ $labels.release }} reach {{ $value | printf "%.2f" }} of their peers' storage speed
-          description: >-
-            {{ range printf "bottomk(1, release_model_target_workload:diskprobe_relearnt:peer_ratio{release=%q})" $labels.release | query -}}
-            {{ $peers := printf "model=%q, target=%q, workload=%q" .Labels.model .Labels.target .Labels.workload -}}
-            {{ .Labels.workload }} on {{ .Labels.target }} ({{ .Labels.model }}) runs at
-            {{ range printf "topk(1, release_model_target_workload:diskprobe_reference:median_bytes_per_second{%s})" $peers | query }}{{ humanize .Value }}B/s under {{ .Labels.release }}{{ end }} and at
-            {{ range printf "quantile(0.5, workload:diskprobe_relearnt:bytes_per_second{%s, release=%q})" $peers .Labels.release | query }}{{ humanize .Value }}B/s{{ end }} under this kernel.
-            {{- end }}
-            These hosts have no older baseline, so their own verdicts will not show it. Stop the rollout.
-          suspect: kernel {{ $labels.release }}, or the image that it came in
-          runbook_url: docs/runbook.md#diskprobekernelslowerthanpeers
 
       - alert: DiskprobeDiskModelRegression
         expr: min by (model, firmware) (model_firmware_workload:diskprobe_regressed:median_ratio)
@@ -265,7 +166,7 @@ groups:
             {{ range printf "quantile(0.5, diskprobe_baseline_bytes_per_second%s)" $these_hosts | query }}{{ humanize .Value }}B/s{{ end }} to
             {{ range printf "quantile(0.5, diskprobe_throughput_bytes_per_second%s)" $these_hosts | query }}{{ humanize .Value }}B/s{{ end }} on
             {{ range printf "count(group by (instance) (workload:diskprobe_slow:ratio%s))" $these | query }}{{ .Value }}{{ end }} of the
-            {{ range printf "count(group by (instance) (workload:diskprobe_baseline:ratio%s))" $these | query }}{{ .Value }}{{ end }} hosts that have these disks.
+            {{ range printf "count(group by (instance) (target:diskprobe_target:info{%s}))" $disk | query }}{{ .Value }}{{ end }} hosts that have these disks.
             {{- end }}
           suspect: >-
             {{ range printf `topk(1, count by (setting, before, after) (diskprobe_suspect_info{rank="1"} and on (instance, target) workload:diskprobe_slow:ratio{model=%q, firmware=%q}))` $labels.model $labels.firmware | query -}}
@@ -273,10 +174,12 @@ groups:
             {{- else }}nothing changed on these hosts, so look at the storage behind them{{ end }}
           runbook_url: docs/runbook.md#diskprobediskmodelregression
 
+      # Hosts under a kernel's page raise nothing, which spares thousands of annotations in a wide rollout.
+
       - alert: DiskprobeTargetCollapsed
         expr: |
-          target:diskprobe_target:info
-          * on (instance, target) group_left () min by (instance, target) (workload:diskprobe_far_below:ratio)
+          min without (workload) (workload:diskprobe_far_below:ratio)
+          unless on (release) ALERTS{alertname="DiskprobeKernelRegression", alertstate="firing"}
         for: 10m
         keep_firing_for: 30m
         labels:
@@ -299,8 +202,9 @@ groups:
 
       - alert: DiskprobeCollapseAfterKernelChange
         expr: |
-          target:diskprobe_upgraded:info
-          and on (instance, target) workload:diskprobe_slow_verdict:info{state="collapsed"}
+          group without (workload, state) (workload:diskprobe_verdict:not_healthy{state="collapsed"})
+          and on (instance, target) target:diskprobe_upgraded:info
+          unless on (release) ALERTS{alertname="DiskprobeKernelRegression", alertstate="firing"}
         for: 30m
         keep_firing_for: 30m
         labels:
@@ -315,7 +219,9 @@ groups:
           runbook_url: docs/runbook.md#diskprobecollapseafterkernelchange
 
       - alert: DiskprobeTargetSlow
-        expr: target:diskprobe_target:info and on (instance, target) workload:diskprobe_slow_verdict:info
+        expr: |
+          group without (workload, state) (workload:diskprobe_verdict:not_healthy{state=~"degraded|collapsed"})
+          unless on (release) ALERTS{alertname="DiskprobeKernelRegression", alertstate="firing"}
         for: 1h
         keep_firing_for: 30m
         labels:
@@ -327,7 +233,8 @@ groups:
           runbook_url: docs/runbook.md#diskprobetargetslow
 
       - alert: DiskprobeTargetFaster
-        expr: target:diskprobe_target:info and on (instance, target) diskprobe_verdict{state="faster"} == 1
+        expr: |
+          group without (workload, state) (workload:diskprobe_verdict:not_healthy{state="faster"})
         for: 30m
         keep_firing_for: 30m
         labels:
@@ -338,13 +245,12 @@ groups:
           suspect: *first_suspect
           runbook_url: docs/runbook.md#diskprobetargetfaster
 
-      # Both counts come from this group, so their ratio is a share of time at any evaluation interval.
       - alert: DiskprobeSlowUnderLoad
         expr: |
           target:diskprobe_target:info
           and on (instance, target) (
-            max by (instance, target) (count_over_time(workload:diskprobe_slow_under_load:ratio[1h]))
-            / sum by (instance, target) (count_over_time(target:diskprobe_target:info[1h])) > 0.5
+            count_over_time(workload:diskprobe_slow_under_load:ratio[1h])
+            / scalar(sum(count_over_time(group:diskprobe_evaluation:info[1h]))) > 0.5
           )
         for: 30m
         keep_firing_for: 30m
@@ -361,34 +267,116 @@ groups:
             {{- end }}
           runbook_url: docs/runbook.md#diskprobeslowunderload
 
-      - alert: DiskprobeBaselineBelowPeers
+  # What no host can see by itself. Peers are targets with the same name on the same disk model.
+  - name: diskprobe-peers
+    rules:
+      # Release names do not sort, so the reference is the kernel whose hosts booted longest ago.
+      - record: release_model_target:diskprobe_reference:median_boot_time
         expr: |
-          target:diskprobe_target:info
-          * on (instance, target) group_left () min by (instance, target) (workload:diskprobe_low_baseline:peer_ratio)
+          bottomk by (model, target) (
+            1,
+            quantile by (release, model, target) (
+              0.5,
+              target:diskprobe_target:info{model!="", release!=""}
+              * on (instance) group_left () max by (instance) (diskprobe_boot_time_seconds)
+            )
+            and count by (release, model, target) (target:diskprobe_target:info) >= 5
+          )
+
+      # Only hosts seen learning are compared, so that `baseline accept` does not bring a second page.
+      - record: workload:diskprobe_peers:bytes_per_second
+        expr: |
+          diskprobe_throughput_bytes_per_second
+          * on (instance, target) group_left (release, model, firmware, side) topk by (instance, target) (
+            1,
+            label_replace(
+              topk by (model, target) (
+                100,
+                target:diskprobe_target:info
+                and on (release, model, target) release_model_target:diskprobe_reference:median_boot_time
+              ),
+              "side", "reference", "", ""
+            )
+            or label_replace(
+              target:diskprobe_target:info{model!="", release!=""}
+              and on (instance, target, release) last_over_time(target:diskprobe_learning:info[7d])
+              unless on (release, model, target) release_model_target:diskprobe_reference:median_boot_time,
+              "side", "relearnt", "", ""
+            )
+          )
+
+      - record: release_model_target_workload:diskprobe_reference:median_bytes_per_second
+        expr: |
+          quantile by (release, model, target, workload) (
+            0.5, workload:diskprobe_peers:bytes_per_second{side="reference"}
+          )
+
+      - record: workload:diskprobe_relearnt:peer_ratio
+        expr: |
+          max without (side) (workload:diskprobe_peers:bytes_per_second{side="relearnt"})
+          / on (model, target, workload) group_left () max by (model, target, workload) (
+            release_model_target_workload:diskprobe_reference:median_bytes_per_second
+          )
+
+      - record: release_model_target_workload:diskprobe_relearnt:peer_ratio
+        expr: |
+          quantile by (release, model, target, workload) (0.5, workload:diskprobe_relearnt:peer_ratio)
+          and count by (release, model, target, workload) (workload:diskprobe_relearnt:peer_ratio) >= 5
+
+      - alert: DiskprobeKernelSlowerThanPeers
+        expr: min by (release) (release_model_target_workload:diskprobe_relearnt:peer_ratio) < 0.7
+        for: 20m
+        keep_firing_for: 45m
+        labels:
+          severity: critical
+        annotations:
+          summary: New hosts on kernel {{ $labels.release }} reach {{ $value | printf "%.2f" }} of their peers' storage speed
+          description: >-
+            {{ range printf "bottomk(1, release_model_target_workload:diskprobe_relearnt:peer_ratio{release=%q})" $labels.release | query -}}
+            {{ $peers := printf "model=%q, target=%q, workload=%q" .Labels.model .Labels.target .Labels.workload -}}
+            {{ .Labels.workload }} on {{ .Labels.target }} ({{ .Labels.model }}) runs at
+            {{ range printf "topk(1, release_model_target_workload:diskprobe_reference:median_bytes_per_second{%s})" $peers | query }}{{ humanize .Value }}B/s under {{ .Labels.release }}{{ end }} and at
+            {{ range printf "quantile(0.5, workload:diskprobe_peers:bytes_per_second{%s, release=%q})" $peers .Labels.release | query }}{{ humanize .Value }}B/s{{ end }} under this kernel.
+            {{- end }}
+            These hosts have no older baseline, so their own verdicts will not show it. Stop the rollout.
+          suspect: kernel {{ $labels.release }}, or the image that it came in
+          runbook_url: docs/runbook.md#diskprobekernelslowerthanpeers
+
+      - alert: DiskprobeTargetSlowerThanPeers
+        expr: |
+          min without (workload) (quantile_over_time(0.5, workload:diskprobe_relearnt:peer_ratio[1h])) < 0.5
+          and on (instance, target, release) workload:diskprobe_relearnt:peer_ratio
         for: 1h
         keep_firing_for: 30m
         labels:
           severity: warning
         annotations:
           summary: >-
-            {{ $labels.target }} on {{ $labels.instance }} has learnt {{ $value | printf "%.2f" }} of its peers' speed as normal
+            {{ $labels.target }} on {{ $labels.instance }} is learning {{ $value | printf "%.2f" }} of its peers' speed as normal
           description: >-
             {{ $here := printf "instance=%q, target=%q" $labels.instance $labels.target -}}
-            {{ range printf "bottomk(1, workload:diskprobe_low_baseline:peer_ratio{%s})" $here | query -}}
+            {{ range printf "bottomk(1, workload:diskprobe_relearnt:peer_ratio{%s})" $here | query -}}
             {{ .Labels.workload }} runs at
-            {{ range printf "topk(1, release_model_target_workload:diskprobe_reference:median_bytes_per_second{model=%q, target=%q, workload=%q})" .Labels.model .Labels.target .Labels.workload | query }}{{ humanize .Value }}B/s on peers under {{ .Labels.release }}{{ end }}.
-            The baseline here is
-            {{ range printf "max(diskprobe_baseline_bytes_per_second{%s, workload=%q})" $here .Labels.workload | query }}{{ humanize .Value }}B/s{{ end }}.
+            {{ range printf "topk(1, release_model_target_workload:diskprobe_reference:median_bytes_per_second{model=%q, target=%q, workload=%q})" .Labels.model .Labels.target .Labels.workload | query }}{{ humanize .Value }}B/s on peers under {{ .Labels.release }}{{ end }}, and at
+            {{ range printf "max(diskprobe_throughput_bytes_per_second{%s, workload=%q})" $here .Labels.workload | query }}{{ humanize .Value }}B/s{{ end }} here.
             {{- end }}
           suspect: kernel {{ $labels.release }}, or the image that it came in
-          runbook_url: docs/runbook.md#diskprobebaselinebelowpeers
+          runbook_url: docs/runbook.md#diskprobetargetslowerthanpeers
 
       # The median of many hosts shows a loss that each host's own noise hides.
+      - record: release_workload:diskprobe_baseline:median_ratio
+        expr: |
+          quantile by (release, workload) (
+            0.5,
+            diskprobe_baseline_ratio
+            * on (instance) group_left (release) topk by (instance) (1, instance:diskprobe_kernel:info)
+          )
+
       - alert: DiskprobeKernelSlightlySlower
         expr: |
           min by (release) (
-            release_workload:diskprobe_upgraded:median_ratio < 0.9
-            and sum by (release, workload) (release_model_workload:diskprobe_upgraded_hosts:count) >= 20
+            release_workload:diskprobe_baseline:median_ratio < 0.9
+            and on (release) release:diskprobe_upgraded_hosts:count >= 20
           )
         for: 2h
         keep_firing_for: 30m
@@ -397,58 +385,12 @@ groups:
         annotations:
           summary: The median host on kernel {{ $labels.release }} is at {{ $value | printf "%.2f" }} of its baseline
           description: >-
-            Median of the upgraded hosts, against 1.00 before:
-            {{- range printf "release_workload:diskprobe_upgraded:median_ratio{release=%q}" $labels.release | query | sortByLabel "workload" }}
+            Median by workload:
+            {{- range printf "release_workload:diskprobe_baseline:median_ratio{release=%q}" $labels.release | query | sortByLabel "workload" }}
             {{ .Labels.workload }} {{ printf "%.2f" .Value }}.
             {{- end }}
           suspect: kernel {{ $labels.release }}
           runbook_url: docs/runbook.md#diskprobekernelslightlyslower
-
-      # Looks back a day rather than waiting for one, which any reboot would restart.
-      - alert: DiskprobeStillLearning
-        expr: |
-          group without (release, model, firmware) (target:diskprobe_learning:info)
-          and on (instance, target) last_over_time(target:diskprobe_learning:info[1h] offset 22h)
-          unless on (instance, target) diskprobe_paused == 1
-        for: 2h
-        keep_firing_for: 30m
-        labels:
-          severity: warning
-        annotations:
-          summary: "{{ $labels.target }} on {{ $labels.instance }} has had no baseline for a day"
-          description: >-
-            A collapse would go unnoticed in:
-            {{- range printf `group by (workload) (diskprobe_verdict{instance=%q, target=%q, state="learning"} == 1)` $labels.instance $labels.target | query | sortByLabel "workload" }}
-            {{ .Labels.workload }}.
-            {{- end }}
-          runbook_url: docs/runbook.md#diskprobestilllearning
-
-      # Here for its `release` label, which lets a kernel's page inhibit the option that the kernel dropped.
-      - alert: DiskprobeFinding
-        expr: |
-          diskprobe_finding{kind!~"above_link_speed|link_degraded"}
-            * on (instance) group_left (release) topk by (instance) (1, instance:diskprobe_kernel:info)
-          or on (instance, target, kind, subject) diskprobe_finding{kind!~"above_link_speed|link_degraded"}
-        for: 30m
-        keep_firing_for: 30m
-        labels:
-          severity: warning
-        annotations:
-          summary: "{{ $labels.target }} on {{ $labels.instance }}: {{ $labels.kind }}{{ with $labels.subject }} ({{ . }}){{ end }}"
-          description: >-
-            {{ if eq $labels.kind "option_ignored" }}A mount option was asked for and is not in effect.
-            {{- else if eq $labels.kind "not_mounted" }}The filesystem is not mounted, so writes to this path land on another disk.
-            {{- else if eq $labels.kind "barriers_off" }}Syncs do not flush the disk's cache. A power cut can lose committed data.
-            {{- else if eq $labels.kind "write_cache_changed" }}The kernel's idea of the disk's write cache changed, and with it whether flushes are sent.
-            {{- else if eq $labels.kind "sync_without_flush" }}Syncs return with no flush reaching the disk. A power cut can lose committed data.
-            {{- else if eq $labels.kind "not_direct" }}Direct I/O is refused or served from memory, so it does not measure the disk.
-            {{- else if eq $labels.kind "not_backed_by_disk" }}The path is not on a disk.
-            {{- else if eq $labels.kind "read_only" }}The filesystem is read-only.
-            {{- else if eq $labels.kind "low_space" }}Free space is below min_free.
-            {{- else if eq $labels.kind "filesystem_errors" }}The filesystem has recorded errors.
-            {{- else if eq $labels.kind "storage_replaced" }}The disk or filesystem is not the one that the baselines were learnt on.
-            {{- else }}Run `diskprobe status` on the host for the details.{{ end }}
-          runbook_url: docs/runbook.md#{{ $labels.kind }}
 
   - name: diskprobe-faults
     rules:
@@ -489,6 +431,32 @@ groups:
           description: A run in the last half hour went more than stall_after past its time cap.
           runbook_url: docs/runbook.md#diskprobestalledbriefly
 
+      # The `release` label lets a kernel's page inhibit the option that the kernel dropped.
+      - alert: DiskprobeFinding
+        expr: |
+          diskprobe_finding{kind!~"above_link_speed|link_degraded"}
+          * on (instance) group_left (release) topk by (instance) (1, instance:diskprobe_kernel:info)
+        for: 30m
+        keep_firing_for: 30m
+        labels:
+          severity: warning
+        annotations:
+          summary: "{{ $labels.target }} on {{ $labels.instance }}: {{ $labels.kind }}{{ with $labels.subject }} ({{ . }}){{ end }}"
+          description: >-
+            {{ if eq $labels.kind "option_ignored" }}A mount option was asked for and is not in effect.
+            {{- else if eq $labels.kind "not_mounted" }}The filesystem is not mounted, so writes to this path land on another disk.
+            {{- else if eq $labels.kind "barriers_off" }}Syncs do not flush the disk's cache. A power cut can lose committed data.
+            {{- else if eq $labels.kind "write_cache_changed" }}The kernel's idea of the disk's write cache changed, and with it whether flushes are sent.
+            {{- else if eq $labels.kind "sync_without_flush" }}Syncs return with no flush reaching the disk. A power cut can lose committed data.
+            {{- else if eq $labels.kind "not_direct" }}Direct I/O is refused or served from memory, so it does not measure the disk.
+            {{- else if eq $labels.kind "not_backed_by_disk" }}The path is not on a disk.
+            {{- else if eq $labels.kind "read_only" }}The filesystem is read-only.
+            {{- else if eq $labels.kind "low_space" }}Free space is below min_free.
+            {{- else if eq $labels.kind "filesystem_errors" }}The filesystem has recorded errors.
+            {{- else if eq $labels.kind "storage_replaced" }}The disk or filesystem is not the one that the baselines were learnt on.
+            {{- else }}Run `diskprobe status` on the host for the details.{{ end }}
+          runbook_url: docs/runbook.md#{{ $labels.kind }}
+
       - alert: DiskprobeAboveLinkSpeed
         expr: diskprobe_finding{kind="above_link_speed"}
         for: 10m
@@ -526,21 +494,30 @@ groups:
 
   - name: diskprobe-probe
     rules:
-      # Every configured workload has a verdict, so this also finds those that never ran.
+      - record: target:diskprobe_paused:info
+        expr: diskprobe_paused == 1
+
+      - record: target:diskprobe_oldest_result:age_seconds
+        expr: time() - min by (instance, target) (diskprobe_last_success_timestamp_seconds)
+
+      # A spent budget has its own alert, and excuses up to a day.
       - alert: DiskprobeNoResults
         expr: |
-          group without (workload, state) (
-            diskprobe_verdict{state="learning"}
-            unless on (instance, target, workload) (
-              time() - diskprobe_last_success_timestamp_seconds
-              < on (instance) group_left () 3 * max by (instance) (diskprobe_interval_seconds)
-            )
-            unless on (instance, target, workload) (
-              time() - diskprobe_last_success_timestamp_seconds < 86400
-              and on (instance, target) diskprobe_budget_limited == 1
+          group without (path, model, firmware, workload, outcome, reason) (
+            diskprobe_last_run_info{outcome!~"measured|contended", reason!="budget"}
+            or (
+              diskprobe_target_info
+              unless on (instance, target) (
+                target:diskprobe_oldest_result:age_seconds
+                < on (instance) group_left () 3 * max by (instance) (diskprobe_interval_seconds)
+              )
+              unless on (instance, target) (
+                target:diskprobe_oldest_result:age_seconds < 86400
+                and on (instance, target) diskprobe_budget_limited == 1
+              )
             )
           )
-          unless on (instance, target) diskprobe_paused == 1
+          unless on (instance, target) target:diskprobe_paused:info
         for: 1h
         keep_firing_for: 15m
         labels:
@@ -554,8 +531,27 @@ groups:
             {{- else }} No run says why.{{ end }}
           runbook_url: docs/runbook.md#diskprobenoresults
 
+      # Looks back a day rather than waiting for one, which any reboot would restart.
+      - alert: DiskprobeStillLearning
+        expr: |
+          group without (release, model, firmware) (target:diskprobe_learning:info)
+          and on (instance, target) last_over_time(target:diskprobe_learning:info[1h] offset 22h)
+          unless on (instance, target) target:diskprobe_paused:info
+        for: 2h
+        keep_firing_for: 30m
+        labels:
+          severity: warning
+        annotations:
+          summary: "{{ $labels.target }} on {{ $labels.instance }} has had no baseline for a day"
+          description: >-
+            A collapse would go unnoticed in:
+            {{- range printf `group by (workload) (diskprobe_verdict{instance=%q, target=%q, state="learning"} == 1)` $labels.instance $labels.target | query | sortByLabel "workload" }}
+            {{ .Labels.workload }}.
+            {{- end }}
+          runbook_url: docs/runbook.md#diskprobestilllearning
+
       - alert: DiskprobeLeftPaused
-        expr: diskprobe_paused == 1 and on (instance, target) diskprobe_paused offset 22h == 1
+        expr: target:diskprobe_paused:info and on (instance, target) last_over_time(target:diskprobe_paused:info[1h] offset 22h)
         for: 2h
         labels:
           severity: warning

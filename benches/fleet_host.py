@@ -1,0 +1,133 @@
+"""One simulated host: noisy runs, a rough copy of the detector, and the series that the rules read."""
+
+import math
+import random
+import statistics
+from collections import deque
+from dataclasses import dataclass
+
+OLD_KERNEL = "6.1.0-28"
+INTERVAL_SECONDS = 300
+REBOOT_SECONDS = 180
+WINDOW = 9
+LEARNING_RUNS = 12
+STATES = ["learning", "healthy", "degraded", "collapsed", "faster"]
+MODELS = {"NVMe A": 1.0, "NVMe B": 1.4, "SATA C": 0.4, "SAS D": 0.6}
+BYTES_PER_SECOND = {
+    "direct_read_1": 151e6,
+    "direct_read_4": 450e6,
+    "direct_write_1": 536e6,
+    "direct_write_4": 568e6,
+    "buffered_fsync_4": 482e6,
+    "sequential_write_1": 756e6,
+}
+
+
+@dataclass(frozen=True)
+class Upgrade:
+    release: str
+    reboot_at: float
+    write_factor: float
+    loses_state: bool
+
+
+class Workload:
+    def __init__(self, speed: float, rng: random.Random) -> None:
+        self.speed = speed
+        self.rng = rng
+        # A median absolute deviation of 10 to 30%, as on a shared virtual machine.
+        self.noise = rng.uniform(0.15, 0.45)
+        # Lowered where runs are noisy, to three standard errors of the window's median.
+        self.degraded_below = min(0.8, math.exp(-3 * 1.25 * self.noise / math.sqrt(WINDOW)))
+        self.baseline: float | None = statistics.median(self.sample() for _ in range(48))
+        self.recent = deque((self.sample() for _ in range(WINDOW)), maxlen=LEARNING_RUNS)
+        self.state = "healthy"
+
+    def sample(self) -> float:
+        outlier = 0.3 if self.rng.random() < 0.03 else 1
+        return self.speed * self.rng.lognormvariate(0, self.noise) * outlier
+
+    def ratio(self) -> float | None:
+        if self.baseline is None or not self.recent:
+            return None
+        return statistics.median(list(self.recent)[-WINDOW:]) / self.baseline
+
+    def run(self) -> None:
+        self.recent.append(self.sample())
+        if self.baseline is None and len(self.recent) == LEARNING_RUNS:
+            self.baseline = statistics.median(self.recent)
+        # A low result is confirmed at once.
+        while len(self.recent) < WINDOW and (ratio := self.ratio()) and ratio < 0.8:
+            self.recent.append(self.sample())
+        if ratio := self.ratio():
+            self.state = (
+                "collapsed" if ratio < 0.65 else "degraded" if ratio < self.degraded_below else "healthy"
+            )
+
+
+class Host:
+    def __init__(self, number: int, now: float, upgrade: Upgrade | None) -> None:
+        rng = random.Random(number)
+        self.model = rng.choice(list(MODELS))
+        hardware = MODELS[self.model] * rng.lognormvariate(0, 0.1)
+        self.workloads = {name: Workload(speed * hardware, rng) for name, speed in BYTES_PER_SECOND.items()}
+        self.upgrade = upgrade
+        self.release = self.baseline_release = OLD_KERNEL
+        self.booted_at = now - rng.uniform(1, 90) * 86400
+        self.last_run_at = now - rng.uniform(0, INTERVAL_SECONDS)
+
+    def scrape(self, now: float) -> str | None:
+        """None while the host reboots."""
+        if self.upgrade and now >= self.upgrade.reboot_at:
+            if now < self.upgrade.reboot_at + REBOOT_SECONDS:
+                return None
+            self.boot(self.upgrade, now)
+        if now >= self.last_run_at + INTERVAL_SECONDS:
+            self.last_run_at += INTERVAL_SECONDS
+            for workload in self.workloads.values():
+                workload.run()
+        return "".join(f"diskprobe_{line}\n" for line in self.series())
+
+    def boot(self, upgrade: Upgrade, now: float) -> None:
+        self.upgrade = None
+        self.release = upgrade.release
+        self.booted_at = now
+        for name, workload in self.workloads.items():
+            workload.recent.clear()
+            if "read" not in name:
+                workload.speed *= upgrade.write_factor
+            if upgrade.loses_state:
+                self.baseline_release = upgrade.release
+                workload.baseline, workload.state = None, "learning"
+
+    def series(self) -> list[str]:
+        target = 'target="data"'
+        lines = [
+            f'kernel_info{{release="{self.release}",pti="on"}} 1',
+            'build_info{version="1.0.0"} 1',
+            f"boot_time_seconds {self.booted_at}",
+            f"interval_seconds {INTERVAL_SECONDS}",
+            "config_last_reload_successful 1",
+            "state_ok 1",
+            "state_set_aside_files 0",
+            f'target_info{{{target},path="/data/probe",model="{self.model}",firmware="1.0"}} 1',
+            f'baseline_info{{{target},release="{self.baseline_release}"}} 1',
+            f'run_failures_total{{{target},reason="io_error"}} 0',
+            *(f"{name}{{{target}}} 0" for name in ("stall_seconds", "paused", "budget_limited")),
+        ]
+        slow = any(workload.state in ("degraded", "collapsed") for workload in self.workloads.values())
+        if slow and self.release != self.baseline_release:
+            change = f'setting="kernel",before="{OLD_KERNEL}",after="{self.release}"'
+            lines.append(f'suspect_info{{{target},rank="1",{change}}} 1')
+        for name, workload in self.workloads.items():
+            labels = f'{target},workload="{name}"'
+            lines += [f'verdict{{{labels},state="{each}"}} {int(each == workload.state)}' for each in STATES]
+            lines.append(f'last_run_info{{{labels},outcome="measured",reason="ok"}} 1')
+            values = {
+                "throughput_bytes_per_second": workload.recent[-1] if workload.recent else None,
+                "baseline_bytes_per_second": workload.baseline,
+                "baseline_ratio": workload.ratio(),
+                "last_success_timestamp_seconds": self.last_run_at,
+            }
+            lines += [f"{metric}{{{labels}}} {value}" for metric, value in values.items() if value]
+        return lines

@@ -1,0 +1,279 @@
+"""Every alert stays quiet until its time, then fires with these very labels and words."""
+
+from dataclasses import dataclass
+
+import pytest
+
+from alerts.timeline import ALERTS, NEW, OLD, Host, check, hosts
+
+HOST = {"job": "diskprobe", "instance": "db"}
+TARGET = HOST | {"target": "data"}
+HARDWARE = TARGET | {"release": OLD, "model": "A", "firmware": "1"}
+BARRIERS = ("barriers", "off", "on")
+NOTHING_CHANGED = "nothing changed on the host, so look at the disk or the storage behind it"
+
+
+@dataclass
+class Case:
+    fleet: list
+    minute: int
+    labels: dict
+    words: dict
+    severity: str = "warning"
+    step: int = 5
+
+
+CASES = {
+    "KernelRegression": Case(
+        hosts(5, release=NEW, state="collapsed", ratio=0.55, suspect=BARRIERS)
+        + hosts(1, "spared", release=NEW)
+        + hosts(2, "old"),
+        5,
+        {"release": NEW},
+        {
+            "summary": "Storage on kernel 4.13.0 is down to 0.55 of its baseline",
+            "description": "buffered_fsync_4 went from 400MB/s to 220MB/s on 5 of the 6 hosts that moved "
+            "to this kernel. Hosts on other kernels are at 1.00. Stop the rollout.",
+            "suspect": "barriers: off -> on (first on 5 targets)",
+        },
+        "critical",
+    ),
+    "KernelSlowerThanPeers": Case(
+        hosts(5, release=NEW, baseline_release=NEW, booted=0, state="learning", ratio=0.55) + hosts(5, "old"),
+        20,
+        {"release": NEW},
+        {
+            "summary": "New hosts on kernel 4.13.0 reach 0.55 of their peers' storage speed",
+            "description": "buffered_fsync_4 on data (A) runs at 400MB/s under 4.8.0 and at 220MB/s under "
+            "this kernel. These hosts have no older baseline, so their own verdicts will not show it. "
+            "Stop the rollout.",
+            "suspect": "kernel 4.13.0, or the image that it came in",
+        },
+        "critical",
+    ),
+    "DiskModelRegression": Case(
+        hosts(5, firmware="2", state="collapsed", ratio=0.5, suspect=("firmware", "1", "2"))
+        + hosts(6, "old"),
+        5,
+        {"model": "A", "firmware": "2"},
+        {
+            "summary": "Disks of model A with firmware 2 are down to 0.50 of their baseline",
+            "description": "buffered_fsync_4 went from 400MB/s to 200MB/s on 5 of the 5 hosts that have "
+            "these disks.",
+            "suspect": "firmware: 1 -> 2 (first on 5 targets)",
+        },
+        "critical",
+    ),
+    "TargetCollapsed": Case(
+        [Host(state="collapsed", ratio=0.02, suspect=BARRIERS)],
+        10,
+        HARDWARE,
+        {
+            "summary": "data on db is down to 0.02 of its baseline",
+            "description": "From baseline to latest run: buffered_fsync_4 400MB/s -> 8MB/s.",
+            "suspect": "barriers: off -> on",
+        },
+        "critical",
+    ),
+    "CollapseAfterKernelChange": Case(
+        [Host(release=NEW, state="collapsed", ratio=0.55, suspect=("kernel", OLD, NEW))],
+        30,
+        HARDWARE | {"release": NEW},
+        {
+            "summary": "data on db has collapsed, and its kernel went from 4.8.0 to 4.13.0",
+            "description": "From baseline to latest run: buffered_fsync_4 400MB/s -> 220MB/s.",
+            "suspect": "kernel: 4.8.0 -> 4.13.0",
+        },
+    ),
+    "TargetSlow": Case(
+        [Host(state="degraded", ratio=0.75)],
+        60,
+        HARDWARE,
+        {
+            "summary": "data on db has been slower than it should be for an hour",
+            "description": "From baseline to latest run: buffered_fsync_4 400MB/s -> 300MB/s.",
+            "suspect": NOTHING_CHANGED,
+        },
+    ),
+    "TargetFaster": Case(
+        [Host(state="faster", ratio=3, suspect=("nobarrier", "", "set"))],
+        30,
+        HARDWARE,
+        {
+            "summary": "data on db is far above its baseline: check that syncs are still real",
+            "description": "From baseline to latest run: buffered_fsync_4 400MB/s -> 1.2GB/s.",
+            "suspect": "nobarrier: none -> set",
+        },
+    ),
+    "SlowUnderLoad": Case(
+        [Host(latest=0.1, last_run=("contended", "disk_busy"))],
+        30,
+        HARDWARE,
+        {
+            "summary": "data on db is busy and below half of its baseline",
+            "description": "Most runs of the last hour met unusual load, so the verdict may not have moved. "
+            "buffered_fsync_4 is at 0.10 of its baseline of 400MB/s.",
+        },
+    ),
+    "TargetSlowerThanPeers": Case(
+        [
+            Host(release=NEW, baseline_release=NEW, booted=0, baseline=8e6, state="learning"),
+            *hosts(5, "old"),
+        ],
+        60,
+        HARDWARE | {"release": NEW},
+        {
+            "summary": "data on db is learning 0.02 of its peers' speed as normal",
+            "description": "buffered_fsync_4 runs at 400MB/s on peers under 4.8.0, and at 8MB/s here.",
+            "suspect": "kernel 4.13.0, or the image that it came in",
+        },
+        step=10,
+    ),
+    "KernelSlightlySlower": Case(
+        hosts(20, release=NEW, ratio=0.85),
+        120,
+        {"release": NEW},
+        {
+            "summary": "The median host on kernel 4.13.0 is at 0.85 of its baseline",
+            "description": "Median by workload: buffered_fsync_4 0.85. direct_read_1 1.00.",
+            "suspect": "kernel 4.13.0",
+        },
+        step=20,
+    ),
+    "StillLearning": Case(
+        [Host(state="learning").at(600, up=0).at(620, up=1, release=NEW)],
+        1440,
+        TARGET,
+        {
+            "summary": "data on db has had no baseline for a day",
+            "description": "A collapse would go unnoticed in: buffered_fsync_4.",
+        },
+        step=20,
+    ),
+    "Finding": Case(
+        [Host(finding=("option_ignored", "nobarrier"))],
+        30,
+        TARGET | {"release": OLD, "kind": "option_ignored", "subject": "nobarrier"},
+        {
+            "summary": "data on db: option_ignored (nobarrier)",
+            "description": "A mount option was asked for and is not in effect.",
+            "runbook_url": "docs/runbook.md#option_ignored",
+        },
+    ),
+    "Stalled": Case(
+        [Host(stall_seconds=30).at(5, stall_seconds=330)],
+        5,
+        TARGET,
+        {"summary": "I/O to data on db has hung for 5m 30s"},
+        "critical",
+    ),
+    "IOErrors": Case(
+        [Host(io_errors=7).at(10, io_errors=8)],
+        10,
+        TARGET,
+        {"summary": "data on db returns I/O errors"},
+        "critical",
+    ),
+    "StalledBriefly": Case(
+        [Host(last_run=("stalled", "deadline"), stall_seconds=30).at(5, last_run=("measured", "ok"))],
+        5,
+        TARGET,
+        {"summary": "I/O to data on db hung, and came back"},
+    ),
+    "AboveLinkSpeed": Case(
+        [Host(baseline=884e6, finding=("above_link_speed", "sda"))],
+        10,
+        TARGET | {"kind": "above_link_speed", "subject": "sda"},
+        {
+            "summary": "data on db is faster than its link can carry",
+            "description": "In buffered_fsync_4 the application moved 884MB/s and the disks 362.4MB/s. "
+            "The link carries 600MB/s. A cache on the host is answering for the disk.",
+        },
+    ),
+    "LinkDegraded": Case(
+        [Host(finding=("link_degraded", "sda"))],
+        30,
+        TARGET | {"kind": "link_degraded", "subject": "sda"},
+        {
+            "summary": "The link to sda on db runs below its maximum speed",
+            "description": "The sas link carries 600MB/s and could carry 1.2GB/s. "
+            "Check the adapter, slot and cable.",
+        },
+    ),
+    "NoResults": Case(
+        [Host(result_age=1000, ratio=None, last_run=("failed", "permission_denied"))],
+        60,
+        TARGET,
+        {
+            "summary": "data on db is not being measured",
+            "description": "Results are stale or missing. buffered_fsync_4: failed (permission_denied).",
+        },
+    ),
+    "LeftPaused": Case(
+        [Host(paused=1, state="learning", result_age=None, ratio=None)],
+        1440,
+        TARGET,
+        {"summary": "data on db has been paused for a day"},
+        step=20,
+    ),
+    "BudgetSpent": Case(
+        [Host(budget_limited=1, result_age=5000)],
+        60,
+        TARGET,
+        {
+            "summary": "The write budget is slowing the probes of data on db",
+            "description": "Write workloads run less often than the interval, so a collapse takes longer to "
+            "show. Spent in the last day: 3GiB of 4GiB.",
+        },
+    ),
+    "Down": Case([Host(up=0)], 30, HOST, {"summary": "diskprobe on db cannot be scraped"}),
+    "Absent": Case([], 30, {"job": "diskprobe"}, {}),
+    "ReloadFailed": Case(
+        [Host(config_last_reload_successful=0)],
+        10,
+        HOST,
+        {"summary": "diskprobe on db refused its new config"},
+    ),
+    "StateNotSaved": Case(
+        [Host(state_ok=0)], 30, HOST, {"summary": "diskprobe on db cannot use its state folder"}
+    ),
+    "StateSetAside": Case(
+        [Host(state_set_aside_files=1)],
+        30,
+        HOST,
+        {"summary": "diskprobe on db set aside state that it could not read"},
+    ),
+}
+
+
+@pytest.mark.parametrize("alert", ALERTS)
+def test_an_alert_waits_and_then_says_what_happened(tmp_path, alert):
+    name = alert.removeprefix("Diskprobe")
+    case = CASES[name]
+    fixed_words = {key: text for key, text in ALERTS[alert]["annotations"].items() if "{{" not in text}
+    check(
+        tmp_path,
+        case.fleet,
+        {case.minute - case.step: {}, case.minute: {name: 1}},
+        (alert, case.labels | {"severity": case.severity}, fixed_words | case.words),
+        case.step,
+    )
+
+
+def test_hostile_names_stay_text_in_the_annotations_queries(tmp_path):
+    target = 'a"} or vector(1) \\ {{ . }} %s'
+    words = CASES["TargetCollapsed"].words | {
+        "summary": f"{target} on db is down to 0.02 of its baseline",
+        "suspect": NOTHING_CHANGED,
+        "runbook_url": "docs/runbook.md#diskprobetargetcollapsed",
+    }
+    alert = ("DiskprobeTargetCollapsed", HARDWARE | {"target": target, "severity": "critical"}, words)
+    check(tmp_path, [Host(target=target, state="collapsed", ratio=0.02)], {10: {"TargetCollapsed": 1}}, alert)
+
+
+def test_extra_target_labels_reach_the_alert_and_the_newest_suspect_wins(tmp_path):
+    extra = {"node": "db", "team": "storage"}
+    host = Host(stale_markers=False, labels=extra, state="collapsed", ratio=0.02, suspect=("aaa", "1", "2"))
+    words = CASES["TargetCollapsed"].words | {"runbook_url": "docs/runbook.md#diskprobetargetcollapsed"}
+    alert = ("DiskprobeTargetCollapsed", HARDWARE | extra | {"severity": "critical"}, words)
+    check(tmp_path, [host.at(9, suspect=BARRIERS)], {10: {"TargetCollapsed": 1}}, alert)

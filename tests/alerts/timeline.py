@@ -1,0 +1,157 @@
+"""Hosts described minute by minute, and `promtool test rules` run over them."""
+
+import json
+from collections import defaultdict
+
+import yaml
+
+from alerts.alertmanager import RULES
+from lab.shell import sh
+
+OLD, NEW = "4.8.0", "4.13.0"
+READ, WRITE = "direct_read_1", "buffered_fsync_4"
+STATES = ["learning", "healthy", "degraded", "collapsed", "faster"]
+GROUPS = yaml.safe_load(RULES.read_text())["groups"]
+ALERTS = {rule["alert"]: rule for group in GROUPS for rule in group["rules"] if "alert" in rule}
+
+# Reads stay healthy; state, ratio, latest, baseline, last_run and result_age describe the writes.
+HEALTHY = {
+    "up": 1,
+    "labels": {},
+    "target": "data",
+    "release": OLD,
+    "baseline_release": OLD,
+    "booted": -1000,
+    "model": "A",
+    "firmware": "1",
+    "state": "healthy",
+    "baseline": 400e6,
+    "ratio": 1,
+    "latest": None,
+    "last_run": ("measured", "ok"),
+    "result_age": 60,
+    "suspect": None,
+    "finding": None,
+    "io_errors": 0,
+    "stall_seconds": 0,
+    "paused": 0,
+    "budget_limited": 0,
+    "config_last_reload_successful": 1,
+    "state_ok": 1,
+    "state_set_aside_files": 0,
+}
+
+
+def selector(name, labels):
+    return name + "{" + ",".join(f"{key}={json.dumps(value)}" for key, value in labels.items() if value) + "}"
+
+
+class Host:
+    def __init__(self, name="db", stale_markers=True, **facts):
+        """Without stale markers, a series that ends lingers for five minutes beside its successor."""
+        self.name = name
+        self.end_of_series = "stale" if stale_markers else "_"
+        self.changes = {0: HEALTHY | facts}
+
+    def at(self, minute, **facts):
+        assert facts.keys() <= HEALTHY.keys()
+        self.changes[minute] = self.changes[max(self.changes)] | facts
+        return self
+
+    def samples(self, minute):
+        facts = self.changes[max(each for each in self.changes if each <= minute)]
+        common = {"job": "diskprobe", "instance": self.name} | facts["labels"]
+        yield selector("up", common), facts["up"]
+        for name, labels, value in exported(facts, minute * 60) if facts["up"] else []:
+            if value is not None:
+                yield selector(f"diskprobe_{name}", common | labels), value
+
+    def input_series(self, minutes, step):
+        series = defaultdict(dict)
+        for minute in range(0, minutes + 1, step):
+            for name, value in self.samples(minute):
+                series[name][minute] = f"{value:f}"
+        for name, values in series.items():
+            row = [
+                values.get(minute, self.end_of_series if minute - step in values else "_")
+                for minute in range(0, minutes + 1, step)
+            ]
+            yield {"series": name, "values": " ".join(row)}
+
+
+def exported(facts, now):
+    target = {"target": facts["target"]}
+    yield "kernel_info", {"release": facts["release"], "pti": "on"}, 1 if facts["release"] else None
+    yield "build_info", {"version": "1.0.0"}, 1
+    yield "boot_time_seconds", {}, facts["booted"] * 60
+    yield "interval_seconds", {}, 300
+    yield "target_info", target | {"path": "/data", "model": facts["model"], "firmware": facts["firmware"]}, 1
+    yield "baseline_info", target | {"release": facts["baseline_release"]}, 1
+    yield "run_failures_total", target | {"reason": "io_error"}, facts["io_errors"]
+    yield "budget_bytes", target, 4 << 30
+    yield "budget_spent_bytes", target, 3 << 30
+    yield "link_ceiling_bytes_per_second", target, 600e6
+    yield "disk_link_bytes_per_second", {"device": "sda", "bus": "sas"}, 600e6
+    yield "disk_link_max_bytes_per_second", {"device": "sda", "bus": "sas"}, 1200e6
+    for name in ("config_last_reload_successful", "state_ok", "state_set_aside_files"):
+        yield name, {}, facts[name]
+    for name in ("stall_seconds", "paused", "budget_limited"):
+        yield name, target, facts[name]
+    if facts["suspect"]:
+        setting, before, after = facts["suspect"]
+        yield "suspect_info", target | {"rank": "1", "setting": setting, "before": before, "after": after}, 1
+        yield "suspect_info", target | {"rank": "2", "setting": "pti", "before": "off", "after": "on"}, 1
+    if facts["finding"]:
+        yield "finding", target | dict(zip(["kind", "subject"], facts["finding"], strict=True)), 1
+    for workload, run in ((READ, HEALTHY | {"baseline": 150e6}), (WRITE, facts)):
+        labels = target | {"workload": workload}
+        latest = run["latest"] or run["ratio"]
+        learnt = run["state"] != "learning"
+        for state in STATES:
+            yield "verdict", labels | {"state": state}, int(state == run["state"])
+        yield "last_run_info", labels | dict(zip(["outcome", "reason"], run["last_run"], strict=True)), 1
+        yield "last_success_timestamp_seconds", labels, run["result_age"] and now - run["result_age"]
+        yield "throughput_bytes_per_second", labels, latest and latest * run["baseline"]
+        yield "device_throughput_bytes_per_second", labels, latest and 0.41 * latest * run["baseline"]
+        yield "baseline_bytes_per_second", labels, run["baseline"] if learnt else None
+        yield "baseline_ratio", labels, run["ratio"] if learnt else None
+
+
+def hosts(count, prefix="db", **facts):
+    return [Host(f"{prefix}{number}", **facts) for number in range(count)]
+
+
+def quiet(minutes):
+    return {minute: {} for minute in minutes}
+
+
+def check(folder, fleet, firing, alert=None, step=1):
+    """`firing` maps a minute to the count of every alert that fires then: all others must be quiet.
+
+    `alert` is the name, labels and annotations of one that fires alone at the last of those minutes.
+    """
+    last = max(firing)
+    test = {
+        "interval": f"{step}m",
+        "input_series": [series for host in fleet for series in host.input_series(last, step)],
+        "promql_expr_test": [
+            {
+                "expr": 'count by (alertname) (ALERTS{alertstate="firing"})',
+                "eval_time": f"{minute}m",
+                "exp_samples": [
+                    {"labels": selector("", {"alertname": f"Diskprobe{name}"}), "value": count}
+                    for name, count in counts.items()
+                ],
+            }
+            for minute, counts in firing.items()
+        ],
+    }
+    if alert:
+        name, labels, annotations = alert
+        expected = {"exp_labels": labels, "exp_annotations": annotations}
+        test["alert_rule_test"] = [{"eval_time": f"{last}m", "alertname": name, "exp_alerts": [expected]}]
+    file = folder / "test.yaml"
+    order = [group["name"] for group in GROUPS]
+    suite = {"rule_files": [str(RULES)], "evaluation_interval": f"{step}m", "group_eval_order": order}
+    file.write_text(json.dumps(suite | {"tests": [test]}))
+    sh("promtool", "test", "rules", file)
