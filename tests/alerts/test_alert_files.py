@@ -1,0 +1,38 @@
+"""The rules, the examples, the runbook and the metric catalogue agree."""
+
+import re
+
+import pytest
+
+from alerts.alertmanager import RULES
+from alerts.timeline import ALERTS
+from lab.shell import REPO, sh
+
+RUNBOOK_SECTIONS = re.findall(r"^### (\w+)$", (REPO / "docs/runbook.md").read_text(), re.MULTILINE)
+
+
+def test_the_examples_are_valid():
+    sh("promtool", "check", "config", "--lint=all", "--lint-fatal", REPO / "alerts/prometheus.example.yaml")
+    sh("amtool", "check-config", REPO / "alerts/alertmanager.example.yaml")
+
+
+def test_the_rules_name_only_metrics_that_exist():
+    text = RULES.read_text()
+    exported = re.findall(r'"(diskprobe_\w+)"', (REPO / "src/metrics/catalogue.rs").read_text())
+    recorded = re.findall(r"record: (\S+)", text)
+    assert set(re.findall(r"[\w:]*diskprobe_[\w:]+", text)) - {*exported, *recorded} == set()
+
+
+@pytest.mark.parametrize("name", ALERTS)
+def test_an_alert_is_documented(name):
+    assert f"[{name}](runbook.md#" in (REPO / "docs/alerts.md").read_text()
+    assert name in RUNBOOK_SECTIONS
+    anchor = "{{ $labels.kind }}" if name == "DiskprobeFinding" else name.lower()
+    assert ALERTS[name]["annotations"]["runbook_url"] == f"docs/runbook.md#{anchor}"
+
+
+def test_every_kind_of_finding_has_a_runbook_section():
+    described = re.findall(
+        r'eq \$labels.kind "(\w+)"', ALERTS["DiskprobeFinding"]["annotations"]["description"]
+    )
+    assert sorted(described) == sorted(each for each in RUNBOOK_SECTIONS if each.islower())
