@@ -47,7 +47,15 @@ def test_new_firmware_is_not_blamed_on_an_earlier_harmless_kernel(tmp_path):
 
 
 def test_shared_storage_that_slows_with_no_change_is_one_group(tmp_path):
-    check(tmp_path, hosts(5, model="", firmware="", **COLLAPSED), {5: {"DiskModelRegression": 1}}, step=5)
+    words = {
+        "summary": "Disks of model unknown with firmware unknown are down to 0.55 of their baseline",
+        "description": "buffered_fsync_4 went from 400MB/s to 220MB/s on 5 of the 5 hosts that have "
+        "these disks.",
+        "suspect": "nothing changed on these hosts, so look at the storage behind them",
+        "runbook_url": "docs/runbook.md#diskprobediskmodelregression",
+    }
+    alert = ("DiskprobeDiskModelRegression", {"severity": "critical"}, words)
+    check(tmp_path, hosts(5, model="", firmware="", **COLLAPSED), {5: {"DiskModelRegression": 1}}, alert, 5)
 
 
 def test_a_rollback_pages_nobody_and_the_group_outlasts_its_hosts(tmp_path):
