@@ -24,6 +24,7 @@ macro_rules! catalogue {
             labels: &[$(stringify!($label)),*],
             help: $help,
         };)*
+        #[cfg(test)]
         pub const ALL: &[Metric] = &[$($id),*];
     };
 }

@@ -1,0 +1,41 @@
+//! Shell completions and man pages, made from the command line's own definition.
+
+use std::path::PathBuf;
+
+use anyhow::{Context, Result};
+use clap::CommandFactory;
+
+use super::{Cli, Ending, output};
+
+/// Print a shell's completion script
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  diskprobe completions bash > ~/.local/share/bash-completion/completions/diskprobe")]
+pub struct Completions {
+    /// The shell to complete for
+    shell: clap_complete::Shell,
+}
+
+/// Write the man pages into a folder
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  diskprobe man /usr/local/share/man/man1")]
+pub struct Man {
+    /// Made if it does not exist
+    #[arg(value_name = "DIR")]
+    folder: PathBuf,
+}
+
+impl Completions {
+    pub fn run(self) -> Result<Ending> {
+        let mut script = Vec::new();
+        clap_complete::generate(self.shell, &mut Cli::command(), "diskprobe", &mut script);
+        output::print(script).map(|()| Ending::Fine)
+    }
+}
+
+impl Man {
+    pub fn run(self) -> Result<Ending> {
+        let written =
+            std::fs::create_dir_all(&self.folder).and_then(|()| clap_mangen::generate_to(Cli::command(), &self.folder));
+        written.with_context(|| format!("cannot write to {}", self.folder.display())).map(|()| Ending::Fine)
+    }
+}

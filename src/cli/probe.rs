@@ -1,0 +1,148 @@
+use std::path::PathBuf;
+use std::time::Duration;
+
+use anyhow::{Result, anyhow, ensure};
+use indicatif::{ProgressBar, ProgressStyle};
+
+use super::flags::{ReportFormat, RootFlags};
+use super::report::Report;
+use super::{Ending, block_on, durability, inspect, output, probe_table};
+use crate::config::workloads::{duration_within, size_within};
+use crate::config::{self, Source, Target};
+use crate::host::kmsg::KernelLog;
+use crate::host::snapshot::Snapshot;
+use crate::probe::once;
+use crate::probe::result::WorkloadResult;
+use crate::probe::suites::Suite;
+use crate::probe::workload::Workload;
+use crate::units::{parse_duration, parse_size};
+
+const DEFAULT_RUNS: u32 = 9;
+
+/// Measure now, and leave no file behind
+#[derive(clap::Args)]
+#[command(after_help = "\
+Examples:
+  diskprobe probe /data/probe
+  diskprobe probe /data/probe --workload wal_fdatasync_1 --duration 10s --runs 3
+  diskprobe probe /data/probe --suite durability
+  diskprobe probe /data/probe --suite upgrade --format json > before.json
+
+There is no write budget here: with --duration or --suite, writes go as fast as the disk takes them.")]
+pub struct Args {
+    /// Folders to probe. A block device is only read
+    #[arg(value_name = "PATH", required_unless_present = "config")]
+    paths: Vec<PathBuf>,
+    /// A workload to run; repeat for more [default: the six default workloads]
+    #[arg(long = "workload", value_name = "NAME", value_delimiter = ',')]
+    workloads: Vec<String>,
+    /// A set of workloads that answers one question
+    #[arg(long, value_name = "NAME", conflicts_with = "workloads", ignore_case = true)]
+    suite: Option<Suite>,
+    /// Runs of each workload, interleaved [default: 9; 3 with --duration and in the shorter suites]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..=1000))]
+    runs: Option<u32>,
+    /// Length of each run; lifts the cap on operations
+    #[arg(long, value_name = "DURATION", value_parser = parse_duration)]
+    duration: Option<Duration>,
+    /// Size of each scratch file [default: 64MiB]
+    #[arg(long, value_name = "SIZE", value_parser = parse_size)]
+    file_size: Option<u64>,
+    /// A config, for its own workloads and limits; with no PATH, for its targets too
+    #[arg(long, value_name = "FILE")]
+    config: Option<PathBuf>,
+    /// How to print the report
+    #[arg(long, default_value = "table", ignore_case = true)]
+    format: ReportFormat,
+    #[command(flatten)]
+    roots: RootFlags,
+}
+
+impl Args {
+    pub fn run(self) -> Result<Ending> {
+        let targets = self.targets()?;
+        let runs =
+            self.runs.or(self.suite.map(Suite::runs)).unwrap_or(if self.duration.is_some() { 3 } else { DEFAULT_RUNS });
+        let roots = self.roots.roots()?;
+        ensure!(!roots.captured, "a captured tree has no disks to probe\n  help: `inspect --root` reads its settings");
+        let mut report = block_on(measure(&targets, runs, Snapshot::take(&roots, &mut KernelLog::default())))?;
+        if self.suite == Some(Suite::Durability) {
+            report.durability = report.targets.iter().map(|target| durability::Ladder::of(&report, target)).collect();
+        }
+        match self.format {
+            ReportFormat::Table => probe_table::render(&report).print()?,
+            ReportFormat::Json => output::print_json(&report)?,
+            ReportFormat::Prometheus => output::print(report.prometheus())?,
+        }
+        Ok(Ending::trouble_if(report.results.iter().flatten().any(|result| !result.outcome.has_number())))
+    }
+
+    fn targets(&self) -> Result<Vec<Target>> {
+        let flag = |error: config::yaml::Invalid| {
+            anyhow!("{}: {}", error.key.split('[').next().unwrap_or_default(), error.message)
+        };
+        let config = Source { file: self.config.clone(), paths: self.paths.clone(), interval: None }.load()?;
+        let named = (!self.workloads.is_empty())
+            .then(|| config.library.select(&self.workloads, "--workload"))
+            .transpose()
+            .map_err(flag)?;
+        let durations = Duration::from_millis(1)..=Duration::from_secs(3600);
+        let duration = self
+            .duration
+            .map(|duration| duration_within("--duration", duration, durations))
+            .transpose()
+            .map_err(flag)?;
+        let file_size = self
+            .file_size
+            .map(|size| size_within("--file-size", size, config::FILE_SIZES))
+            .transpose()
+            .map_err(flag)?;
+        let wanted: Vec<_> = self.paths.iter().map(std::path::absolute).collect::<Result<_, _>>()?;
+        let mut targets = config.targets;
+        targets.retain(|target| wanted.is_empty() || wanted.contains(&target.path));
+        ensure!(!targets.is_empty(), "the config has no targets, and no PATH was given");
+        for target in &mut targets {
+            if let Some(workloads) = named.clone().or(self.suite.map(Suite::workloads)) {
+                (target.workloads, target.workloads_named) = (workloads, self.suite != Some(Suite::Upgrade));
+            }
+            if let Some(duration) = duration {
+                target.workloads = target.workloads.drain(..).map(|workload| workload.lasting(duration)).collect();
+            }
+            target.limits.file_size = file_size.unwrap_or(target.limits.file_size);
+            config::check_blocks_fit(&target.workloads, target.limits.file_size).map_err(anyhow::Error::msg)?;
+        }
+        Ok(targets)
+    }
+}
+
+async fn measure(targets: &[Target], repeats: u32, mut snapshot: Snapshot) -> Result<Report> {
+    let mut plans = Vec::new();
+    for target in targets {
+        let placement = inspect::place(target, &mut snapshot).await?;
+        plans.push((target, target.workloads_for(placement.location.block_device.is_some()), placement));
+    }
+    let total = plans.iter().map(|(_, workloads, _)| workloads.len() as u64 * u64::from(repeats)).sum();
+    let progress = ProgressBar::new(total)
+        .with_style(ProgressStyle::with_template("{bar:32} {pos}/{len} runs  {elapsed}  {msg}")?);
+    progress.set_message("writing scratch files");
+    let (mut report, mut results) = (Report::new(&snapshot), Vec::new());
+    for (target, workloads, placement) in plans {
+        // Interleaved, so that a slow minute falls on every workload alike.
+        let sequence: Vec<Workload> = (0..repeats).flat_map(|_| workloads.clone()).collect();
+        let runs = once::measure(&target.path, &placement, &sequence, &target.limits, &snapshot.roots, |run| {
+            progress.set_message(run.workload.clone());
+            progress.inc(1);
+        })
+        .await;
+        report.add_target(target, placement, &Vec::from_iter(&runs));
+        results.extend(workloads.iter().map(|workload| {
+            WorkloadResult::of(
+                &target.name,
+                workload,
+                runs.iter().filter(|run| run.workload == workload.name).cloned().collect(),
+            )
+        }));
+    }
+    progress.finish_and_clear();
+    Ok(Report { results: Some(results), ..report })
+}

@@ -1,0 +1,78 @@
+use std::path::PathBuf;
+use std::time::Duration;
+
+use anyhow::Result;
+use clap::ValueEnum;
+use tracing::Level;
+
+use super::flags::{RootFlags, StateFlag};
+use super::{Ending, block_on};
+use crate::config::Source;
+use crate::daemon::{self, Options};
+use crate::units::parse_duration;
+
+/// Probe continuously, and serve metrics and a status page
+#[derive(clap::Args)]
+#[command(after_help = "\
+Examples:
+  diskprobe run /data/probe
+  diskprobe run --config /etc/diskprobe/diskprobe.yaml --web.listen-address 127.0.0.1:10390
+  diskprobe run    (host facts and disk counters only)
+
+SIGHUP reloads the config; a bad file keeps the old one. SIGTERM stops the daemon.")]
+pub struct Args {
+    /// Folders to probe, beside those in the config. A block device is only read
+    #[arg(value_name = "PATH")]
+    paths: Vec<PathBuf>,
+    /// A YAML config
+    #[arg(long, value_name = "FILE")]
+    config: Option<PathBuf>,
+    /// Time between rounds; overrides the config [default: 5m]
+    #[arg(long, value_name = "DURATION", value_parser = parse_duration)]
+    interval: Option<Duration>,
+    #[command(flatten)]
+    state: StateFlag,
+    /// Where to serve; with no host, on every address
+    #[arg(long = "web.listen-address", value_name = "ADDRESS", default_value = ":10390")]
+    listen_address: String,
+    /// TLS and basic auth, in the Prometheus exporter-toolkit format
+    #[arg(long = "web.config.file", value_name = "FILE")]
+    web_config: Option<PathBuf>,
+    /// Logs go to standard error
+    #[arg(long = "log.format", value_name = "FORMAT", default_value = "text", ignore_case = true)]
+    log_format: LogFormat,
+    /// error, warn, info or debug, which logs every run
+    #[arg(long = "log.level", value_name = "LEVEL", default_value = "info")]
+    log_level: Level,
+    #[command(flatten)]
+    roots: RootFlags,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum LogFormat {
+    #[value(alias = "logfmt")]
+    Text,
+    Json,
+}
+
+impl Args {
+    pub fn run(self) -> Result<Ending> {
+        let logs = tracing_subscriber::fmt()
+            .with_writer(std::io::stderr)
+            .with_target(false)
+            .with_max_level(self.log_level)
+            .log_internal_errors(false);
+        match self.log_format {
+            LogFormat::Text => logs.init(),
+            LogFormat::Json => logs.json().flatten_event(true).init(),
+        }
+        block_on(daemon::run(Options {
+            source: Source { file: self.config, paths: self.paths, interval: self.interval },
+            listen_address: self.listen_address,
+            web_config: self.web_config,
+            state_folder: self.state.folder()?,
+            roots: self.roots.roots()?,
+        }))?;
+        Ok(Ending::Fine)
+    }
+}

@@ -1,0 +1,236 @@
+//! YAML and flags to one validated value.
+
+pub mod file;
+pub mod input;
+pub mod values;
+pub mod web;
+pub mod workloads;
+pub mod yaml;
+
+#[cfg(test)]
+mod tests;
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::ops::RangeInclusive;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use anyhow::{Context, Result, anyhow};
+
+use self::workloads::{Library, duration_within, size_within, within};
+use self::yaml::{Document, Invalid, invalid, suggest};
+use crate::host::text;
+use crate::probe::round::Limits;
+use crate::probe::workload::{self, Pattern, Workload};
+use crate::units::{self, DAY, GIB, MIB};
+use crate::verdict::detector::Thresholds;
+
+const MOST_TARGETS: usize = 256;
+pub const FILE_SIZES: RangeInclusive<u64> = MIB..=64 * GIB;
+const INTERVALS: RangeInclusive<Duration> = Duration::from_millis(10)..=DAY;
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Config {
+    pub interval: Duration,
+    pub thresholds: Thresholds,
+    pub targets: Vec<Target>,
+    pub library: Library,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Target {
+    pub name: String,
+    pub path: PathBuf,
+    pub mountpoint: Option<String>,
+    pub workloads: Vec<Workload>,
+    /// False when they are the defaults, of which a block device quietly gets only the reads.
+    pub workloads_named: bool,
+    pub floors: BTreeMap<String, u64>,
+    pub write_budget: u64,
+    pub limits: Limits,
+}
+
+impl Target {
+    pub fn workloads_for(&self, is_block_device: bool) -> Vec<Workload> {
+        let reads_only = is_block_device && !self.workloads_named;
+        self.workloads.iter().filter(|workload| !(reads_only && workload.writes())).cloned().collect()
+    }
+
+    pub fn bytes_per_round(&self) -> u64 {
+        self.workloads.iter().map(Workload::bytes_written_at_most).sum()
+    }
+
+    pub fn scratch_bytes(&self) -> u64 {
+        let filled = self.workloads.iter().filter(|workload| workload.pattern != Pattern::Append);
+        filled.map(|workload| workload.direct).collect::<BTreeSet<_>>().len() as u64 * self.limits.file_size
+    }
+}
+
+/// Where a config comes from. A reload reads it again.
+#[derive(Clone, Debug, Default)]
+pub struct Source {
+    pub file: Option<PathBuf>,
+    /// Targets beside the file's.
+    pub paths: Vec<PathBuf>,
+    pub interval: Option<Duration>,
+}
+
+impl Source {
+    pub fn load(&self) -> Result<Config> {
+        self.resolve(self.file.as_deref().map(Document::read).transpose()?.as_ref())
+    }
+
+    fn resolve(&self, document: Option<&Document>) -> Result<Config> {
+        let mut file: file::File = document.map(Document::parse).transpose()?.unwrap_or_default();
+        let from_flags = |error: Invalid| anyhow!("{}", error.message);
+        if let Some(interval) = self.interval {
+            file.interval =
+                Some(values::Span(duration_within("", interval, INTERVALS).map_err(from_flags).context("--interval")?));
+        }
+        let targets = file.targets.get_or_insert_default();
+        for path in &self.paths {
+            let path =
+                normal(&std::path::absolute(path).with_context(|| format!("`{}` is not a path", path.display()))?);
+            if !targets.iter().any(|target| normal(&target.path) == path) {
+                targets.push(file::Target { path, ..file::Target::default() });
+            }
+        }
+        validate(file).map_err(|error| match document {
+            Some(document) => document.explain(error),
+            None => from_flags(error),
+        })
+    }
+}
+
+fn normal(path: &Path) -> PathBuf {
+    path.components().collect()
+}
+
+fn validate(mut file: file::File) -> Result<Config, Invalid> {
+    let interval =
+        duration_within("interval", file.interval.map_or(Duration::from_secs(300), |span| span.0), INTERVALS)?;
+    let stall_after = file.stall_after.map_or(Duration::from_secs(20), |span| span.0);
+    let limits = Limits {
+        file_size: size_within("file_size", file.file_size.map_or(64 * MIB, |size| size.0), FILE_SIZES)?,
+        min_free: file.min_free.map(|floor| floor.0).unwrap_or_default(),
+        stall_after: duration_within("stall_after", stall_after, Duration::from_secs(1)..=Duration::from_secs(3600))?,
+    };
+    let write_budget = file.write_budget.map_or(4 * GIB, |size| size.0);
+    let library = Library::with(file.workloads.take().unwrap_or_default(), "workloads")?;
+    let given = file.targets.unwrap_or_default();
+    within("targets", given.len(), 0..=MOST_TARGETS, |count| format!("{count} targets"))?;
+    let mut targets: Vec<Target> = Vec::new();
+    for (index, given) in given.into_iter().enumerate() {
+        let own_budget = given.write_budget.is_some();
+        let target =
+            target(given, &library, &limits, write_budget, &targets).map_err(|error| match error.key.as_str() {
+                "write_budget" if !own_budget => error,
+                key => Invalid { key: format!("targets[{index}].{key}"), ..error },
+            })?;
+        targets.push(target);
+    }
+    Ok(Config { interval, thresholds: thresholds(file.detector.unwrap_or_default())?, targets, library })
+}
+
+fn thresholds(given: file::Detector) -> Result<Thresholds, Invalid> {
+    let default = Thresholds::default();
+    let collapsed_below = within(
+        "detector.collapsed_below",
+        given.collapsed_below.unwrap_or(default.collapsed_below),
+        0.01..=0.95,
+        f64::to_string,
+    )?;
+    let degraded_below = given.degraded_below.unwrap_or(default.degraded_below.max(collapsed_below));
+    Ok(Thresholds {
+        collapsed_below,
+        degraded_below: within("detector.degraded_below", degraded_below, collapsed_below..=0.99, f64::to_string)?,
+        faster_above: within(
+            "detector.faster_above",
+            given.faster_above.unwrap_or(default.faster_above),
+            1.3..=1000.0,
+            f64::to_string,
+        )?,
+        learning_runs: within(
+            "detector.learning_runs",
+            given.learning_runs.unwrap_or(default.learning_runs),
+            5..=96,
+            usize::to_string,
+        )?,
+        refine_for: duration_within(
+            "detector.refine_for",
+            given.refine_for.map_or(default.refine_for, |span| span.0),
+            Duration::ZERO..=7 * DAY,
+        )?,
+    })
+}
+
+fn target(
+    given: file::Target,
+    library: &Library,
+    limits: &Limits,
+    write_budget: u64,
+    earlier: &[Target],
+) -> Result<Target, Invalid> {
+    let absolute = |key, path: &Path| match path.as_os_str().as_encoded_bytes() {
+        bytes if bytes.len() > 4095 || bytes.contains(&0) => invalid(key, "this is not a possible path"),
+        _ if path.is_absolute() => Ok(normal(path)),
+        _ => invalid(key, format!("`{}` must start with /", path.display())),
+    };
+    let path = absolute("path", &given.path)?;
+    let name = given.name.map_or_else(|| text::from_path(&path), |name| name.trim().to_owned());
+    if !(1..=4096).contains(&name.len()) {
+        return invalid("name", "a name has 1 to 4096 bytes");
+    }
+    if earlier.iter().any(|other| other.path == path) {
+        return invalid("path", format!("{} is a target twice", path.display()));
+    }
+    if earlier.iter().any(|other| other.name == name) {
+        return invalid("name", format!("two targets are named `{name}`"));
+    }
+    let workloads = given
+        .workloads
+        .as_ref()
+        .map_or_else(|| Ok(workload::defaults()), |names| library.select(names, "workloads"))?;
+    let floors: BTreeMap<_, _> = given.floors.into_iter().flatten().map(|(name, floor)| (name, floor.0)).collect();
+    if let Some(name) = floors.keys().find(|name| !workloads.iter().any(|workload| workload.name == **name)) {
+        let help = suggest(name, workloads.iter().map(|workload| &*workload.name));
+        return invalid(format!("floors.{name}"), format!("the target has no workload `{name}`; {help}"));
+    }
+    let target = Target {
+        name,
+        path,
+        mountpoint: given
+            .mountpoint
+            .map(|path| absolute("mountpoint", &path))
+            .transpose()?
+            .map(|path| text::from_path(&path)),
+        workloads,
+        workloads_named: given.workloads.is_some(),
+        floors,
+        write_budget: given.write_budget.map_or(write_budget, |size| size.0),
+        limits: Limits {
+            file_size: size_within("file_size", given.file_size.map_or(limits.file_size, |size| size.0), FILE_SIZES)?,
+            min_free: given.min_free.map_or(limits.min_free, |floor| floor.0),
+            stall_after: limits.stall_after,
+        },
+    };
+    check_blocks_fit(&target.workloads, target.limits.file_size).or_else(|message| invalid("file_size", message))?;
+    // A routine round must fit in the part of the budget that is not kept for confirming runs.
+    let least = target.scratch_bytes() + target.bytes_per_round();
+    let least = least + least.div_ceil(3);
+    if target.write_budget < least {
+        let [budget, least] = [target.write_budget, least].map(units::size);
+        let message = format!(
+            "{budget} cannot cover the scratch files and one round of {}; give at least {least}, or lower file_size",
+            target.name
+        );
+        return invalid("write_budget", message);
+    }
+    Ok(target)
+}
+
+pub fn check_blocks_fit(workloads: &[Workload], file_size: u64) -> Result<(), String> {
+    workloads.iter().find(|workload| workload.block_size > file_size).map_or(Ok(()), |workload| {
+        Err(format!("a file of {} cannot hold one block of {}", units::size(file_size), workload.name))
+    })
+}

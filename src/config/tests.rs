@@ -1,0 +1,98 @@
+use proptest::prelude::*;
+
+use super::*;
+
+fn load(text: &str) -> Result<Config> {
+    Source::default().resolve(Some(&Document::new(Path::new("c.yaml"), text.into())))
+}
+
+fn error(text: &str) -> String {
+    load(text).unwrap_err().to_string().lines().next().unwrap().to_owned()
+}
+
+#[test]
+fn a_mistake_is_named_with_its_line_and_the_nearest_valid_name() {
+    for (text, expected) in [
+        (
+            "interval: 5m\nwrite_budjet: 1GiB",
+            "c.yaml:2: write_budjet: unknown key `write_budjet`; did you mean `write_budget`?",
+        ),
+        (
+            "targets:\n- path: /a\n- path: /b\n  workloads:\n  - direct_read_1\n  - direct_wirte_4",
+            "c.yaml:6: targets[1].workloads[1]: unknown workload `direct_wirte_4`; did you mean `direct_write_4`?",
+        ),
+        (
+            "workloads:\n- name: a\n  pattern: apend",
+            "c.yaml:3: workloads[0].pattern: unknown value `apend`; did you mean `append`?",
+        ),
+        ("targets:\n- path: /a\n\n  file_size: 16M", "c.yaml:4: targets[0].file_size: `16M` is ambiguous"),
+        ("interval: 5m\n\nInterval: 1m", "c.yaml:3: duplicate key `interval`"),
+        ("targets:\n- name: a", "c.yaml:2: targets[0]: missing field `path`"),
+        ("targets:\n- path: /a\n- path: /a/", "c.yaml:3: targets[1].path: /a is a target twice"),
+        ("targets: [{path: /a}]\nwrite_budget: 1MiB", "c.yaml:2: write_budget: 1 MiB cannot cover the scratch files"),
+        (
+            "workloads:\n- name: a\n  pattern: append\n  threads: 9999",
+            "c.yaml:4: workloads[0].threads: 9999 is outside the limits of 1 to 256",
+        ),
+        (
+            "workloads:\n- {name: a, pattern: append, sync_every: 1s}",
+            "c.yaml:2: workloads[0].sync_every: needs `sync: fsync`",
+        ),
+    ] {
+        assert!(error(text).starts_with(expected), "{}\n{expected}", error(text));
+    }
+}
+
+#[test]
+fn letter_case_spacing_and_line_ends_change_nothing() {
+    let clean =
+        "targets:\n- path: /Data\n  workloads: [mine]\nworkloads:\n- {name: mine, pattern: append, sync: o_sync}";
+    let typed = "\r\nTargets :  \r\n\r\n- PATH: /Data/ \r\n  Workloads: [ Mine ]\r\nworkloads:\r\n- {Name: MINE, pattern: Append, sync: O_SYNC}\r\n";
+    assert_eq!(load(clean).unwrap(), load(typed).unwrap());
+    assert_eq!(load("# nothing\n").unwrap(), load("targets:\n").unwrap());
+}
+
+#[test]
+fn a_small_file_cannot_expand_or_nest_without_end() {
+    let levels = (1..10).map(|level| format!("k{level}: &a{level} [{}]\n", format!("*a{},", level - 1).repeat(9)));
+    let expanding = format!("k0: &a0 {}\n{}", "x".repeat(5000), String::from_iter(levels));
+    assert!(error(&expanding).contains("limit"));
+    assert!(error(&"[".repeat(100_000)).contains("limit"));
+    assert!(error(&format!("a:\n{}x", "- ".repeat(100))).contains("limit"));
+}
+
+#[test]
+fn the_defaults_write_under_3_gib_on_their_first_day() {
+    let target = &load("targets: [{path: /a}]").unwrap().targets[0];
+    assert!(target.scratch_bytes() + 288 * target.bytes_per_round() < 3 * GIB);
+}
+
+#[test]
+fn the_example_shows_the_defaults() {
+    let (example, empty) =
+        (load(include_str!("../../config/diskprobe.example.yaml")).unwrap(), load("targets: [{path: /a}]").unwrap());
+    assert_eq!((example.interval, example.thresholds), (empty.interval, empty.thresholds));
+    assert_eq!(
+        (example.targets[0].write_budget, &example.targets[0].limits),
+        (empty.targets[0].write_budget, &empty.targets[0].limits)
+    );
+}
+
+#[test]
+fn the_schema_is_that_of_the_types() {
+    let schema = serde_json::to_string_pretty(&schemars::schema_for!(file::File)).unwrap() + "\n";
+    crate::testing::assert_generated("config/diskprobe.schema.json", &schema);
+}
+
+proptest! {
+    #![proptest_config(crate::testing::seeded())]
+
+    #[test]
+    fn a_damaged_config_loads_or_names_its_file(position in 0usize..1500, junk in "[ -~\n]{0,4}") {
+        let mut text = include_str!("../../config/diskprobe.example.yaml").to_owned();
+        text.replace_range(position..position + 2, &junk);
+        if let Err(error) = load(&text) {
+            prop_assert!(error.to_string().starts_with("c.yaml:"), "{error}");
+        }
+    }
+}

@@ -1,0 +1,71 @@
+//! Scalars of a YAML file that have a syntax of their own.
+
+use std::borrow::Cow;
+use std::time::Duration;
+
+use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
+use serde::de::{DeserializeOwned, Error, IntoDeserializer};
+use serde::{Deserialize, Deserializer};
+use serde_json::Value;
+
+use crate::probe::job::FreeFloor;
+use crate::units;
+
+const SIZE_PATTERN: &str = r"^\s*[0-9.]+\s*([bB]|[kKmMgGtT][iI][bB]?)?\s*$";
+
+fn scalar<'de, D: Deserializer<'de>, T>(
+    deserializer: D,
+    parse: impl Fn(&str) -> Result<T, String>,
+) -> Result<T, D::Error> {
+    match Value::deserialize(deserializer)? {
+        Value::String(text) => parse(&text),
+        Value::Number(number) => parse(&number.to_string()),
+        _ => Err("expected one word or number".into()),
+    }
+    .map_err(Error::custom)
+}
+
+macro_rules! scalar_type {
+    ($name:ident($inner:ty), $parse:expr, $schema:tt) => {
+        #[derive(Clone, Copy, Debug)]
+        pub struct $name(pub $inner);
+
+        impl<'de> Deserialize<'de> for $name {
+            fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+                scalar(deserializer, $parse).map(Self)
+            }
+        }
+
+        impl JsonSchema for $name {
+            fn schema_name() -> Cow<'static, str> {
+                stringify!($name).into()
+            }
+
+            fn json_schema(_: &mut SchemaGenerator) -> Schema {
+                json_schema!($schema)
+            }
+        }
+    };
+}
+
+scalar_type!(Size(u64), units::parse_size, {"type": ["string", "integer"], "pattern": SIZE_PATTERN, "minimum": 0});
+scalar_type!(Span(Duration), units::parse_duration, {"type": "string", "pattern": r"^\s*([0-9.]+\s*[a-zA-Zµ]+\s*)+$"});
+scalar_type!(Floor(FreeFloor), parse_floor, {"type": ["string", "integer"], "pattern": format!(r"^\s*[0-9.]+\s*%\s*$|{SIZE_PATTERN}")});
+
+pub fn parse_floor(text: &str) -> Result<FreeFloor, String> {
+    let Some(number) = text.trim().strip_suffix('%') else { return units::parse_size(text).map(FreeFloor::Bytes) };
+    let percent = number.trim().parse().ok().filter(|percent| (0.0..100.0).contains(percent));
+    percent.map(FreeFloor::Percent).ok_or_else(|| format!("`{text}` is not a percentage under 100"))
+}
+
+/// A name from a fixed list, in any letter case.
+#[derive(Clone, Copy, Debug, JsonSchema)]
+#[schemars(transparent)]
+pub struct Keyword<T>(pub T);
+
+impl<'de, T: DeserializeOwned> Deserialize<'de> for Keyword<T> {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let word = scalar(deserializer, |text| Ok(text.trim().to_lowercase()))?;
+        T::deserialize(word.into_deserializer()).map(Self)
+    }
+}

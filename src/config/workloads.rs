@@ -1,0 +1,138 @@
+//! The workloads that a config can name: the built-in ones and its own.
+
+use std::ops::RangeInclusive;
+use std::time::Duration;
+
+use super::file;
+use super::yaml::{Invalid, invalid, suggest};
+use crate::probe::workload::{self, Pattern, SyncMode, Workload};
+use crate::units::{self, MIB};
+
+const MOST_DEFINED: usize = 64;
+const MOST_BUFFER_BYTES: u64 = 256 * MIB;
+
+pub fn within<T: PartialOrd>(
+    key: &str,
+    value: T,
+    range: RangeInclusive<T>,
+    show: impl Fn(&T) -> String,
+) -> Result<T, Invalid> {
+    if range.contains(&value) {
+        return Ok(value);
+    }
+    invalid(key, format!("{} is outside the limits of {} to {}", show(&value), show(range.start()), show(range.end())))
+}
+
+pub fn size_within(key: &str, bytes: u64, range: RangeInclusive<u64>) -> Result<u64, Invalid> {
+    within(key, bytes, range, |bytes| units::size(*bytes))
+}
+
+pub fn duration_within(key: &str, duration: Duration, range: RangeInclusive<Duration>) -> Result<Duration, Invalid> {
+    within(key, duration, range, |duration| humantime::format_duration(*duration).to_string())
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Library(Vec<Workload>);
+
+impl Library {
+    /// `key` is where the definitions stand in their file.
+    pub fn with(defined: Vec<file::Workload>, key: &str) -> Result<Self, Invalid> {
+        within(key, defined.len(), 0..=MOST_DEFINED, |count| format!("{count} workloads"))?;
+        let mut all = workload::built_in();
+        for (index, definition) in defined.into_iter().enumerate() {
+            let workload = define(definition)
+                .map_err(|error| Invalid { key: format!("{key}[{index}].{}", error.key), ..error })?;
+            if all.iter().any(|known| known.name == workload.name) {
+                return invalid(
+                    format!("{key}[{index}].name"),
+                    format!("there is already a workload named `{}`", workload.name),
+                );
+            }
+            all.push(workload);
+        }
+        Ok(Self(all))
+    }
+
+    pub fn select(&self, names: &[String], key: &str) -> Result<Vec<Workload>, Invalid> {
+        let mut selected: Vec<Workload> = Vec::new();
+        for (index, name) in names.iter().enumerate() {
+            let (key, name) = (format!("{key}[{index}]"), name.trim().to_lowercase());
+            match self.0.iter().find(|workload| workload.name == name) {
+                None => {
+                    return invalid(
+                        key,
+                        format!(
+                            "unknown workload `{name}`; {}",
+                            suggest(&name, self.0.iter().map(|known| &*known.name))
+                        ),
+                    );
+                }
+                Some(workload) if selected.contains(workload) => {
+                    return invalid(key, format!("`{name}` is listed twice"));
+                }
+                Some(workload) => selected.push(workload.clone()),
+            }
+        }
+        if selected.is_empty() {
+            invalid(key, "name at least one workload, or leave the key out")
+        } else {
+            Ok(selected)
+        }
+    }
+}
+
+fn define(given: file::Workload) -> Result<Workload, Invalid> {
+    let name = given.name.trim().to_lowercase();
+    if !(1..=64).contains(&name.len()) || !name.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_') {
+        return invalid("name", "use 1 to 64 letters, digits and underscores");
+    }
+    let operations = within("operations", given.operations.unwrap_or(100), 1..=1_000_000, u64::to_string)?;
+    let base = Workload::new(&name, given.pattern.0, operations);
+    let sync = given.sync.map_or(SyncMode::None, |sync| sync.0);
+    let calls_sync = matches!(sync, SyncMode::Fsync | SyncMode::Fdatasync);
+    let every_writes = given.sync_every_writes.or((calls_sync && given.sync_every.is_none()).then_some(1));
+    let (millisecond, minute) = (Duration::from_millis(1), Duration::from_secs(60));
+    let workload = Workload {
+        block_size: size_within("block_size", given.block_size.map_or(base.block_size, |size| size.0), 1..=16 * MIB)?,
+        threads: within("threads", given.threads.unwrap_or(1), 1..=256, u32::to_string)?,
+        direct: given.direct.unwrap_or(false),
+        read_percent: within("read_percent", given.read_percent.unwrap_or(base.read_percent), 1..=99, u8::to_string)?,
+        sync,
+        sync_every_writes: every_writes
+            .map(|n| within("sync_every_writes", n, 1..=1_000_000, u64::to_string))
+            .transpose()?,
+        sync_every: given
+            .sync_every
+            .map(|span| duration_within("sync_every", span.0, millisecond..=minute))
+            .transpose()?,
+        max_duration: duration_within(
+            "max_duration",
+            given.max_duration.map_or(base.max_duration, |span| span.0),
+            millisecond..=minute,
+        )?,
+        ..base
+    };
+    let block = workload.block_size;
+    match () {
+        () if !calls_sync && every_writes.is_some() => {
+            invalid("sync_every_writes", "needs `sync: fsync` or `sync: fdatasync`")
+        }
+        () if !calls_sync && given.sync_every.is_some() => {
+            invalid("sync_every", "needs `sync: fsync` or `sync: fdatasync`")
+        }
+        () if sync != SyncMode::None && !workload.writes() => {
+            invalid("sync", "a workload that only reads has nothing to sync")
+        }
+        () if given.read_percent.is_some() && workload.pattern != Pattern::RandomMixed => {
+            invalid("read_percent", "needs `pattern: random_mixed`")
+        }
+        () if workload.direct && !block.is_multiple_of(512) => {
+            invalid("block_size", format!("direct I/O needs a multiple of 512 bytes, and this is {block}"))
+        }
+        () if block * u64::from(workload.threads) > MOST_BUFFER_BYTES => invalid(
+            "threads",
+            format!("threads times block size is over the limit of {}", units::size(MOST_BUFFER_BYTES)),
+        ),
+        () => Ok(workload),
+    }
+}

@@ -1,0 +1,160 @@
+//! Start-up, signals, reloads and shutdown.
+
+use std::cell::{Cell, RefCell};
+use std::rc::Rc;
+use std::time::Duration;
+
+use anyhow::{Result, anyhow, ensure};
+use sd_notify::NotifyState;
+use tokio::signal::unix::{Signal, SignalKind, signal};
+use tokio::sync::oneshot;
+use tokio::task::{JoinHandle, LocalSet, spawn_local};
+use tokio::time::{Instant, sleep, timeout};
+
+use super::model::Model;
+use super::surveyor::Surveyor;
+use super::{Daemon, Options, control, keeper, watcher};
+use crate::config::web::WebConfig;
+use crate::host::snapshot::Snapshot;
+use crate::{units, web};
+
+/// How long start-up waits for the state folder and for sysfs, and shutdown for the last save.
+const GRACE: Duration = Duration::from_secs(3);
+const RELOAD_TIMEOUT: Duration = Duration::from_secs(10);
+
+pub async fn run(options: Options) -> Result<()> {
+    LocalSet::new().run_until(supervise(options)).await
+}
+
+async fn supervise(options: Options) -> Result<()> {
+    let config = options.source.load()?;
+    let web_config = options.web_config.as_deref().map(WebConfig::load).transpose()?.unwrap_or_default();
+    let [terminate, interrupt, hangup] =
+        [SignalKind::terminate(), SignalKind::interrupt(), SignalKind::hangup()].map(signal);
+    let (mut terminate, mut interrupt, hangup) = (terminate?, interrupt?, hangup?);
+    let listener = tokio::net::TcpListener::from_std(web::bind(&options.listen_address)?)?;
+    let address = listener.local_addr()?;
+    let daemon = Rc::new(Daemon {
+        model: RefCell::new(Model::new(config)),
+        revision: Cell::new(0),
+        ready: Cell::new(false),
+        web_config: RefCell::new(Rc::new(web_config)),
+        counters: RefCell::default(),
+        surveyor: Surveyor::start(options.roots.clone())?,
+        keeper: keeper::Keeper::default(),
+        turns: watcher::Turns::default(),
+        started: Instant::now(),
+        started_unix: units::unix_now(),
+        phase: fastrand::f64(),
+        options,
+    });
+    let watchers = Rc::new(RefCell::new(Vec::new()));
+    let running = async {
+        start(&daemon).await?;
+        let server = spawn_local(web::serve(listener, daemon.clone()));
+        let names: Vec<_> = daemon.model().live.keys().cloned().collect();
+        tracing::info!(%address, targets = names.len(), state = ?daemon.options.state_folder, version = env!("CARGO_PKG_VERSION"), "listening");
+        watch(&daemon, names, &watchers);
+        spawn_local(reload_on(hangup, daemon.clone(), watchers.clone()));
+        daemon.ready.set(true);
+        let _ = sd_notify::notify(&[NotifyState::Ready]);
+        Ok::<_, anyhow::Error>(server.await?)
+    };
+    tokio::select! {
+        ended = running => return ended,
+        _ = terminate.recv() => {}
+        _ = interrupt.recv() => {}
+    }
+    tracing::info!("stopping");
+    let _ = sd_notify::notify(&[NotifyState::Stopping]);
+    // Dropping a watcher closes its child's input, which ends the child unless the kernel holds it.
+    watchers.take().iter().for_each(JoinHandle::abort);
+    if daemon.ready.replace(false) {
+        daemon.keeper.flush(GRACE).await;
+    }
+    Ok(())
+}
+
+/// Gets the stored state and the first facts, so that no scrape sees a verdict vanish at a restart.
+async fn start(daemon: &Rc<Daemon>) -> Result<()> {
+    let keeping = spawn_local(keeper::keep(daemon.clone()));
+    let mut resolved = daemon.keeper.resolved_folder.subscribe();
+    let _ = timeout(GRACE, resolved.changed()).await;
+    let folder = resolved.borrow().clone().unwrap_or_else(|| daemon.options.state_folder.clone());
+    if let Some(listener) = control::listen(&folder).inspect_err(|_| keeping.abort())? {
+        spawn_local(control::serve(listener, daemon.clone()));
+    }
+    daemon.keeper.request_save();
+    let _ = timeout(GRACE, survey(daemon)).await;
+    spawn_local(refresh(daemon.clone()));
+    Ok(())
+}
+
+type Watchers = Rc<RefCell<Vec<JoinHandle<()>>>>;
+
+fn watch(daemon: &Rc<Daemon>, names: Vec<String>, watchers: &Watchers) {
+    let mut watchers = watchers.borrow_mut();
+    watchers.retain(|watcher| !watcher.is_finished());
+    watchers.extend(names.into_iter().map(|name| spawn_local(watcher::watch(daemon.clone(), name))));
+}
+
+async fn survey(daemon: &Daemon) {
+    let facts = daemon.surveyor.ask(Snapshot::host_facts).await;
+    daemon.update(|model| model.take_host_facts(facts));
+}
+
+/// Rereads the host's facts, and the certificates, which are renewed without a signal.
+async fn refresh(daemon: Rc<Daemon>) {
+    let mut last_error = None;
+    loop {
+        let interval = daemon.model().config.interval;
+        sleep(interval.clamp(Duration::from_secs(1), Duration::from_secs(300))).await;
+        survey(&daemon).await;
+        if let Some(path) = daemon.options.web_config.clone() {
+            let applied =
+                off_thread(move || WebConfig::load(&path)).await.and_then(|config| apply_web_config(&daemon, config));
+            let error = applied.err().map(|error| format!("{error:#}"));
+            if let Some(error) = error.as_ref().filter(|_| error != last_error) {
+                tracing::error!("the old web config stays: {error}");
+            }
+            last_error = error;
+        }
+    }
+}
+
+/// A file caught empty while it is rewritten must not open the port to everyone.
+fn apply_web_config(daemon: &Daemon, new: WebConfig) -> Result<()> {
+    let mut current = daemon.web_config.borrow_mut();
+    ensure!(new.tls.is_some() == current.tls.is_some(), "turning TLS on or off needs a restart");
+    ensure!(!new.users.is_empty() || current.users.is_empty(), "turning basic auth off needs a restart");
+    *current = Rc::new(new);
+    Ok(())
+}
+
+async fn reload_on(mut hangup: Signal, daemon: Rc<Daemon>, watchers: Watchers) {
+    while hangup.recv().await.is_some() {
+        let (source, web_path) = (daemon.options.source.clone(), daemon.options.web_config.clone());
+        let reading = off_thread(move || {
+            Ok((source.load()?, web_path.as_deref().map(WebConfig::load).transpose()?.unwrap_or_default()))
+        });
+        let read =
+            timeout(RELOAD_TIMEOUT, reading).await.unwrap_or_else(|_| Err(anyhow!("reading the config timed out")));
+        match read.and_then(|(config, web_config)| apply_web_config(&daemon, web_config).map(|()| config)) {
+            Ok(config) => {
+                watch(&daemon, daemon.update(|model| model.configure(config)), &watchers);
+                tracing::info!("reloaded the config");
+            }
+            Err(error) => {
+                tracing::error!("the old config stays: {error:#}");
+                daemon.update(|model| model.reload_error = Some(format!("{error:#}")));
+            }
+        }
+    }
+}
+
+/// On a plain thread, which shutdown does not wait for.
+async fn off_thread<T: Send + 'static>(work: impl FnOnce() -> Result<T> + Send + 'static) -> Result<T> {
+    let (sender, result) = oneshot::channel();
+    std::thread::Builder::new().spawn(|| drop(sender.send(work())))?;
+    result.await?
+}

@@ -1,0 +1,136 @@
+//! One block device's identity and queue settings.
+
+use std::path::Path;
+
+use serde::{Deserialize, Serialize};
+
+use super::link::Link;
+use super::sources::{Sources, entries, file_name};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
+pub enum WriteCache {
+    #[serde(rename = "write back")]
+    #[strum(to_string = "write back")]
+    Back,
+    #[serde(rename = "write through")]
+    #[strum(to_string = "write through")]
+    Through,
+}
+
+impl WriteCache {
+    fn parse(text: &str) -> Option<Self> {
+        match text {
+            // SCSI has four modes; the other two are these with the read cache off.
+            _ if text.starts_with("write back") => Some(Self::Back),
+            "write through" | "none" => Some(Self::Through),
+            _ => None,
+        }
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Disk {
+    pub name: String,
+    /// `major:minor`.
+    pub number: Option<String>,
+    /// What stays the same when disk letters move: WWID, serial number or a loop's backing file.
+    pub id: Option<String>,
+    pub model: Option<String>,
+    pub firmware: Option<String>,
+    /// The kernel's belief, which decides whether flushes are sent.
+    pub write_cache: Option<WriteCache>,
+    /// What the device itself reports.
+    pub device_cache: Option<WriteCache>,
+    pub fua: Option<bool>,
+    pub rotational: Option<bool>,
+    pub scheduler: Option<String>,
+    pub read_ahead_kb: Option<u64>,
+    pub nr_requests: Option<u64>,
+    pub wbt_lat_usec: Option<u64>,
+    pub max_sectors_kb: Option<u64>,
+    pub logical_block_size: Option<u64>,
+    /// The hidden devices that carry an NVMe multipath head's traffic.
+    pub paths: Vec<String>,
+    pub link: Option<Link>,
+}
+
+impl Disk {
+    /// `paths` holds the name and folder of each NVMe path.
+    pub fn read(folder: &Path, paths: &[(String, std::path::PathBuf)], sources: &mut Sources) -> Self {
+        let name = file_name(folder);
+        let mut first = |names: &[&str]| names.iter().find_map(|name| sources.attribute(folder.join(name)));
+        let id = first(&["wwid", "device/wwid", "serial", "device/serial", "loop/backing_file"]);
+        let model = first(&["device/model"]);
+        let firmware = first(&["device/firmware_rev", "device/rev"]);
+        let scheduler = first(&["queue/scheduler"]).map(|choices| chosen(&choices).to_owned());
+        let kernel_cache = first(&["queue/write_cache"]).and_then(|text| WriteCache::parse(&text));
+        let fua = sources.number(folder.join("queue/fua")).map(|fua| fua == 1);
+        let device_cache = entries(folder.join("device/scsi_disk"))
+            .into_iter()
+            .chain([folder.to_owned()])
+            .find_map(|owner| WriteCache::parse(&sources.attribute(owner.join("cache_type"))?))
+            // The NVMe driver offers FUA only when the device has a volatile cache.
+            .or((name.starts_with("nvme") && fua == Some(true)).then_some(WriteCache::Back));
+        let attached_at = paths.first().map_or(folder, |(_, path)| path);
+        let link = Link::read(attached_at, model.as_deref(), sources);
+        let mut queue = |name: &str| sources.number(folder.join("queue").join(name));
+        Self {
+            // Kernels before 4.7 have no queue/write_cache, and follow the device.
+            write_cache: kernel_cache.or(device_cache),
+            rotational: queue("rotational").map(|rotational| rotational == 1),
+            read_ahead_kb: queue("read_ahead_kb"),
+            nr_requests: queue("nr_requests"),
+            wbt_lat_usec: queue("wbt_lat_usec"),
+            max_sectors_kb: queue("max_sectors_kb"),
+            logical_block_size: queue("logical_block_size"),
+            number: sources.attribute(folder.join("dev")),
+            paths: paths.iter().map(|(name, _)| name.clone()).collect(),
+            name,
+            id,
+            model,
+            firmware,
+            device_cache,
+            fua,
+            scheduler,
+            link,
+        }
+    }
+
+    /// The devices whose counters hold this disk's traffic.
+    pub fn counted_on(&self) -> &[String] {
+        if self.paths.is_empty() { std::slice::from_ref(&self.name) } else { &self.paths }
+    }
+
+    /// What a person wants to know of it first.
+    pub fn facts(&self) -> impl Iterator<Item = String> {
+        let facts = [
+            self.model.clone(),
+            self.firmware.as_ref().map(|firmware| format!("firmware {firmware}")),
+            self.write_cache.map(|mode| mode.to_string()),
+            (self.fua == Some(true)).then(|| "FUA".into()),
+            self.scheduler.as_ref().map(|scheduler| format!("scheduler {scheduler}")),
+            self.link.as_ref().map(|link| link.bus.describe(link.negotiated)),
+        ];
+        facts.into_iter().flatten()
+    }
+
+    pub fn is_memory(&self) -> bool {
+        matches!(self.name.trim_end_matches(|c: char| c.is_ascii_digit()), "ram" | "zram")
+    }
+}
+
+fn chosen(choices: &str) -> &str {
+    choices.split_whitespace().find_map(|word| word.strip_prefix('[')?.strip_suffix(']')).unwrap_or(choices)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_scheduler_is_its_choice_not_its_text() {
+        assert_eq!(chosen("[mq-deadline] none"), chosen("none [mq-deadline] kyber"));
+        assert_eq!(chosen("none"), "none");
+    }
+}

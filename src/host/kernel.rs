@@ -1,0 +1,197 @@
+//! The running kernel and its settings.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fs::File;
+use std::io::{BufRead, BufReader};
+use std::path::Path;
+
+use procfs::{FromRead, IoPressure};
+use serde::{Deserialize, Serialize};
+
+use super::kmsg::{LogLine, Meaning};
+use super::sources::{Availability, Sources, entries, file_name};
+use super::{Roots, Switch};
+
+/// The command line can hold secrets, so only these are ever read out of it.
+const BOOT_PARAMETERS: &[&str] = &[
+    "amd_iommu",
+    "amd_pstate",
+    "clocksource",
+    "elevator",
+    "gather_data_sampling",
+    "idle",
+    "intel_idle.max_cstate",
+    "intel_iommu",
+    "intel_pstate",
+    "iommu",
+    "iommu.passthrough",
+    "iommu.strict",
+    "kpti",
+    "l1tf",
+    "libata.force",
+    "libata.fua",
+    "mds",
+    "mitigations",
+    "mmio_stale_data",
+    "noinvpcid",
+    "nokaiser",
+    "nopcid",
+    "nopti",
+    "nosmt",
+    "nospectre_v1",
+    "nospectre_v2",
+    "nvme.poll_queues",
+    "nvme_core.default_ps_max_latency_us",
+    "nvme_core.io_timeout",
+    "nvme_core.multipath",
+    "pcie_aspm",
+    "preempt",
+    "processor.max_cstate",
+    "pti",
+    "retbleed",
+    "scsi_mod.use_blk_mq",
+    "spec_rstack_overflow",
+    "spec_store_bypass_disable",
+    "spectre_bhi",
+    "spectre_v2",
+    "swiotlb",
+    "transparent_hugepage",
+    "tsx_async_abort",
+];
+
+const WRITEBACK_SETTINGS: [&str; 6] = [
+    "dirty_background_bytes",
+    "dirty_background_ratio",
+    "dirty_bytes",
+    "dirty_expire_centisecs",
+    "dirty_ratio",
+    "dirty_writeback_centisecs",
+];
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Kernel {
+    pub release: Option<String>,
+    pub pti: Switch,
+    pub pcid: Switch,
+    pub boot_id: Option<String>,
+    pub boot_time: Option<u64>,
+    pub cpu_governor: Option<String>,
+    pub mitigations: BTreeMap<String, String>,
+    pub boot_parameters: Option<BTreeMap<String, String>>,
+    pub writeback: BTreeMap<String, String>,
+}
+
+impl Kernel {
+    pub fn read(roots: &Roots, log: &[LogLine], sources: &mut Sources) -> Self {
+        let cpu = roots.sys.join("devices/system/cpu");
+        let mitigations: BTreeMap<_, _> = entries(cpu.join("vulnerabilities"))
+            .iter()
+            .filter_map(|path| Some((file_name(path), sources.attribute(path)?)))
+            .collect();
+        let governors: BTreeSet<_> = entries(cpu.join("cpufreq"))
+            .into_iter()
+            .chain([cpu.join("cpu0/cpufreq")])
+            .filter_map(|policy| sources.attribute(policy.join("scaling_governor")))
+            .collect();
+        let flags = cpu_flags(&roots.proc, sources);
+        let has_flag = |flag| flags.as_ref().map(|flags| flags.split_whitespace().any(|each| each == flag));
+        let pti_flag = has_flag("pti").zip(has_flag("kaiser")).map(|(pti, kaiser)| pti || kaiser);
+        Self {
+            release: sources.text("osrelease", &roots.proc.join("sys/kernel/osrelease")),
+            pti: pti(mitigations.get("meltdown"), pti_flag, log),
+            pcid: has_flag("pcid").map_or(Switch::Unknown, Switch::from),
+            boot_id: sources.text("boot_id", &roots.proc.join("sys/kernel/random/boot_id")),
+            boot_time: sources
+                .text("stat", &roots.proc.join("stat"))
+                .and_then(|stat| stat.lines().find_map(|line| line.strip_prefix("btime ")?.parse().ok())),
+            cpu_governor: (!governors.is_empty()).then(|| Vec::from_iter(governors).join(",")),
+            mitigations,
+            boot_parameters: sources.text("cmdline", &roots.proc.join("cmdline")).map(|line| boot_parameters(&line)),
+            writeback: WRITEBACK_SETTINGS
+                .into_iter()
+                .filter_map(|name| Some((name.to_owned(), sources.attribute(roots.proc.join("sys/vm").join(name))?)))
+                .collect(),
+        }
+    }
+
+    pub fn version(&self) -> Option<(u32, u32)> {
+        let mut numbers = self.release.as_ref()?.split(|c: char| !c.is_ascii_digit());
+        Some((numbers.next()?.parse().ok()?, numbers.next()?.parse().ok()?))
+    }
+}
+
+/// Stops at the first CPU: the whole file is slow to make on a large host.
+fn cpu_flags(proc: &Path, sources: &mut Sources) -> Option<String> {
+    let file = sources.record("cpuinfo", File::open(proc.join("cpuinfo")))?;
+    BufReader::new(file)
+        .split(b'\n')
+        .map_while(Result::ok)
+        .find_map(|line| Some(String::from_utf8_lossy(line.strip_prefix(b"flags")?).into_owned()))
+}
+
+fn pti(meltdown: Option<&String>, cpu_flag: Option<bool>, log: &[LogLine]) -> Switch {
+    let logged = |kind| log.iter().any(|line| line.kind == kind);
+    match (meltdown, cpu_flag) {
+        // `pti=on` forces it on a CPU that is "Not affected", which only the flag shows.
+        (_, Some(true)) => Switch::On,
+        (Some(status), _) => status.contains("PTI").into(),
+        _ if logged(Meaning::PtiOn) => Switch::On,
+        _ if logged(Meaning::PtiOff) || cpu_flag.is_some() => Switch::Off,
+        _ => Switch::Unknown,
+    }
+}
+
+pub fn boot_parameters(command_line: &str) -> BTreeMap<String, String> {
+    let mut quoted = false;
+    command_line
+        .split(|c: char| {
+            quoted ^= c == '"';
+            c.is_ascii_whitespace() && !quoted
+        })
+        // What follows `--` is for init.
+        .take_while(|word| *word != "--")
+        .filter_map(|word| {
+            let (name, value) = word.split_once('=').unwrap_or((word, ""));
+            let name = name.replace('-', "_");
+            BOOT_PARAMETERS.contains(&name.as_str()).then(|| (name, value.trim_matches('"').to_owned()))
+        })
+        .collect()
+}
+
+/// Seconds in which some, and all, tasks were stalled on I/O.
+pub fn io_pressure(proc: &Path, sources: &mut Sources) -> Option<(f64, f64)> {
+    let text = sources.text("pressure", &proc.join("pressure/io"))?;
+    let pressure = IoPressure::from_read(text.as_bytes());
+    let pressure = pressure.inspect_err(|_| sources.set("pressure", Availability::Failed, 0)).ok()?;
+    Some((pressure.some.total as f64 / 1e6, pressure.full.total as f64 / 1e6))
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    #[test]
+    fn pti_is_read_from_the_best_source_that_the_kernel_has() {
+        let enabled = [LogLine::parse("6,1,1,-;Kernel/User page tables isolation: enabled").unwrap()];
+        assert_eq!(pti(Some(&"Mitigation: PTI".into()), None, &[]), Switch::On);
+        assert_eq!(pti(Some(&"Vulnerable".into()), Some(false), &[]), Switch::Off);
+        assert_eq!(pti(Some(&"Not affected".into()), Some(true), &[]), Switch::On);
+        assert_eq!(pti(None, Some(false), &enabled), Switch::On);
+        assert_eq!(pti(None, Some(false), &[]), Switch::Off);
+        assert_eq!(pti(None, None, &[]), Switch::Unknown);
+    }
+
+    proptest! {
+        #![proptest_config(crate::testing::seeded())]
+
+        #[test]
+        fn only_allowed_parameters_leave_the_command_line(secret in "[A-Z0-9]{6}") {
+            let line = format!("root=/dev/a token={secret} x=\"a mds={secret}\" pti=off nvme-core.multipath=N -- idle={secret}");
+            let expected = [("nvme_core.multipath", "N"), ("pti", "off")].map(|(name, value)| (name.into(), value.into()));
+            prop_assert_eq!(boot_parameters(&line), BTreeMap::from(expected));
+        }
+    }
+}

@@ -1,0 +1,185 @@
+//! The SATA, SAS or PCIe link to a disk, and the payload that it can carry.
+
+use std::path::Path;
+
+use serde::{Deserialize, Serialize};
+
+use super::sources::{Sources, entries, file_name};
+
+/// Hypervisors report a link that their disks are not bound by.
+const EMULATED_MODELS: [&str; 7] = ["qemu", "vmware", "vbox", "virtual", "elastic block store", "nvme_card", "msft"];
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
+#[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
+pub enum Bus {
+    Sata,
+    Sas,
+    Pcie,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Speed {
+    /// Gb/s on each lane; GT/s for PCIe.
+    pub gigabits: f64,
+    pub lanes: u32,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Link {
+    pub bus: Bus,
+    pub negotiated: Speed,
+    pub maximum: Option<Speed>,
+    /// Payload each way at the negotiated speed.
+    pub bytes_per_second: f64,
+}
+
+impl Bus {
+    /// What is left of the line rate after coding.
+    pub fn payload(self, speed: Speed) -> f64 {
+        let coding = match self {
+            Self::Pcie if speed.gigabits >= 64.0 => 242.0 / 256.0,
+            Self::Pcie if speed.gigabits >= 8.0 => 128.0 / 130.0,
+            Self::Sas if speed.gigabits > 12.0 => 128.0 / 150.0,
+            _ => 0.8,
+        };
+        (speed.gigabits * 1e9 * coding / 8.0 * f64::from(speed.lanes)).round()
+    }
+
+    pub fn describe(self, speed: Speed) -> String {
+        match self {
+            Self::Pcie => format!("PCIe {} GT/s x{}", speed.gigabits, speed.lanes),
+            Self::Sata => format!("SATA {} Gb/s", speed.gigabits),
+            Self::Sas => format!("SAS {} Gb/s", speed.gigabits),
+        }
+    }
+}
+
+impl Link {
+    pub fn new(bus: Bus, negotiated: Speed, maximum: Option<Speed>) -> Self {
+        Self { bus, negotiated, maximum, bytes_per_second: bus.payload(negotiated) }
+    }
+
+    /// Looks among the disk's ancestors in sysfs.
+    pub fn read(disk: &Path, model: Option<&str>, sources: &mut Sources) -> Option<Self> {
+        let model = model.unwrap_or_default().to_lowercase();
+        if EMULATED_MODELS.iter().any(|name| model.contains(name)) {
+            return None;
+        }
+        let ancestor = |is_it: fn(&str) -> bool| disk.ancestors().find(|folder| is_it(&file_name(folder)));
+        if ancestor(|name| name.starts_with("end_device-")).is_some() {
+            sas(disk, sources)
+        } else if let Some(port) = ancestor(|name| name.strip_prefix("ata").is_some_and(|n| n.parse::<u32>().is_ok())) {
+            sata(port, sources)
+        } else {
+            pcie(ancestor(|name| name == "nvme")?.parent()?, sources)
+        }
+    }
+
+    /// The speed that the link should have reached, if it is below it.
+    pub fn shortfall(&self) -> Option<Speed> {
+        self.maximum.filter(|maximum| self.bus.payload(*maximum) > self.bytes_per_second)
+    }
+}
+
+/// Reads `6.0 Gbps`, `12.0 Gbit` and `8.0 GT/s PCIe`; `<unknown>` and the like are none.
+fn gigabits(path: impl AsRef<Path>, sources: &mut Sources) -> Option<f64> {
+    let number: f64 = sources.attribute(path)?.split_whitespace().next()?.parse().ok()?;
+    (number > 0.0 && number.is_finite()).then_some(number)
+}
+
+fn one_lane(gigabits: f64) -> Speed {
+    Speed { gigabits, lanes: 1 }
+}
+
+fn pcie(function: &Path, sources: &mut Sources) -> Option<Link> {
+    let mut speed = |which: &str| {
+        let lanes =
+            sources.number(function.join(format!("{which}_link_width"))).filter(|lanes| (1..=32).contains(lanes))?;
+        Some(Speed { gigabits: gigabits(function.join(format!("{which}_link_speed")), sources)?, lanes: lanes as u32 })
+    };
+    Some(Link::new(Bus::Pcie, speed("current")?, speed("max")))
+}
+
+fn sata(port: &Path, sources: &mut Sources) -> Option<Link> {
+    let link = entries(port).into_iter().find(|folder| file_name(folder).starts_with("link"))?;
+    let settings = link.join("ata_link").join(link.file_name()?);
+    let negotiated = gigabits(settings.join("sata_spd"), sources)?;
+    // Word 76 of the drive's IDENTIFY data has a bit for each generation that it speaks.
+    let drive = entries(&link).iter().find_map(|device| {
+        let identify = sources.attribute(device.join("ata_device").join(device.file_name()?).join("id"))?;
+        let word = u16::from_str_radix(identify.split_whitespace().nth(76)?, 16).ok().filter(|word| *word != 0xffff)?;
+        [(8, 6.0), (4, 3.0), (2, 1.5)].into_iter().find(|(bit, _)| word & bit != 0).map(|(_, gigabits)| gigabits)
+    });
+    let maximum = drive.or_else(|| gigabits(settings.join("hw_sata_spd_limit"), sources));
+    Some(Link::new(Bus::Sata, one_lane(negotiated), maximum.map(one_lane)))
+}
+
+/// A connection runs on one phy of each hop, at the rate of the slowest hop.
+fn sas(disk: &Path, sources: &mut Sources) -> Option<Link> {
+    let mut rates = |port: &Path, attribute: &str| {
+        let phys = entries(port).into_iter().filter(|phy| file_name(phy).starts_with("phy-"));
+        phys.filter_map(|phy| gigabits(phy.join("sas_phy").join(phy.file_name()?).join(attribute), sources))
+            .reduce(f64::max)
+    };
+    let ports: Vec<_> = disk.ancestors().filter(|folder| file_name(folder).starts_with("port-")).collect();
+    let hops: Vec<_> = ports.iter().filter_map(|port| rates(port, "negotiated_linkrate")).collect();
+    let negotiated = hops.iter().copied().reduce(f64::min)?;
+    let nearest_port = rates(ports[0], "maximum_linkrate_hw").or_else(|| rates(ports[0], "maximum_linkrate"));
+    // A SATA drive stops at 6 Gb/s, however fast the port that it is in.
+    let sata_drive = sources.attribute(disk.join("device/vendor")).is_some_and(|vendor| vendor == "ATA");
+    let maximum = nearest_port.unwrap_or(0.0).max(hops[0]).min(if sata_drive { 6.0 } else { f64::MAX });
+    Some(Link::new(Bus::Sas, one_lane(negotiated), Some(one_lane(maximum))))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::host::tree::Tree;
+
+    fn link_of(tree: &Tree, disk: &str) -> Option<Link> {
+        Link::read(&tree.path(disk), Some("Real Disk"), &mut Sources::default())
+    }
+
+    #[test]
+    fn a_12_gigabit_disk_behind_a_6_gigabit_adapter_is_degraded() {
+        let tree = Tree::new();
+        let near = "host0/port-0:0/expander-0:0/port-0:0:1";
+        for (port, rate) in [("host0/port-0:0", "6.0 Gbit"), (near, "12.0 Gbit")] {
+            tree.file(&format!("{port}/phy-0:1/sas_phy/phy-0:1/negotiated_linkrate"), rate);
+            tree.file(&format!("{port}/phy-0:1/sas_phy/phy-0:1/maximum_linkrate_hw"), rate);
+        }
+        let disk = format!("{near}/end_device-0:0:1/target0:0:0/0:0:0:0/block/sda");
+        let link = link_of(&tree, &disk).unwrap();
+        assert_eq!((link.bytes_per_second, link.shortfall()), (600e6, Some(one_lane(12.0))));
+
+        tree.file(&format!("{disk}/device/vendor"), "ATA     ");
+        assert_eq!(link_of(&tree, &disk).unwrap().shortfall(), None);
+    }
+
+    #[test]
+    fn a_sata_drive_is_measured_against_its_own_best_speed() {
+        let tree = Tree::new();
+        tree.file("ata1/link1/ata_link/link1/sata_spd", "3.0 Gbps");
+        tree.file("ata1/link1/ata_link/link1/hw_sata_spd_limit", "6.0 Gbps");
+        for (word, shortfall) in [("0006", None), ("850e", Some(one_lane(6.0)))] {
+            tree.file("ata1/link1/dev1.0/ata_device/dev1.0/id", &("0000 ".repeat(76) + word));
+            let link = link_of(&tree, "ata1/host0/target0:0:0/0:0:0:0/block/sda").unwrap();
+            assert_eq!((link.bytes_per_second, link.shortfall()), (300e6, shortfall));
+        }
+    }
+
+    #[test]
+    fn pcie_lanes_count_and_virtual_disks_have_no_link() {
+        let tree = Tree::new();
+        for (which, lanes) in [("current", "2"), ("max", "4")] {
+            tree.file(&format!("0000:01:00.0/{which}_link_speed"), "8.0 GT/s PCIe");
+            tree.file(&format!("0000:01:00.0/{which}_link_width"), lanes);
+        }
+        let disk = "0000:01:00.0/nvme/nvme0/nvme0n1";
+        let link = link_of(&tree, disk).unwrap();
+        assert_eq!((link.bytes_per_second, link.shortfall().unwrap().lanes), (1_969_230_769.0, 4));
+        assert_eq!(Link::read(&tree.path(disk), Some("QEMU NVMe Ctrl"), &mut Sources::default()), None);
+        assert_eq!(link_of(&tree, "0000:01:00.0/virtio0/block/vda"), None);
+    }
+}

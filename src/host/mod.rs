@@ -1,0 +1,71 @@
+//! Read-only facts from proc, sys, fstab and the kernel log, under any root.
+//! Nothing here touches a target's filesystem, so nothing here waits on a sick disk.
+
+pub mod disk;
+pub mod diskstats;
+pub mod fstab;
+pub mod ignored;
+pub mod kernel;
+pub mod kmsg;
+pub mod link;
+pub mod mounts;
+pub mod snapshot;
+pub mod sources;
+pub mod stack;
+pub mod storage;
+pub mod text;
+mod throttle;
+#[cfg(test)]
+pub mod tree;
+
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Debug)]
+pub struct Roots {
+    pub proc: PathBuf,
+    pub sys: PathBuf,
+    pub rootfs: PathBuf,
+    /// A copy of another host's files: its paths exist only in its mount table.
+    pub captured: bool,
+}
+
+impl Roots {
+    pub fn captured(root: &Path) -> Self {
+        Self { proc: root.join("proc"), sys: root.join("sys"), rootfs: root.into(), captured: true }
+    }
+
+    /// Where a path of the host is for this process.
+    pub fn under_rootfs(&self, path: &Path) -> PathBuf {
+        self.rootfs.join(path.strip_prefix("/").unwrap_or(path))
+    }
+}
+
+impl Default for Roots {
+    fn default() -> Self {
+        Self { proc: "/proc".into(), sys: "/sys".into(), rootfs: "/".into(), captured: false }
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
+#[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
+pub enum Switch {
+    On,
+    Off,
+    #[default]
+    Unknown,
+}
+
+impl Switch {
+    pub fn known(self) -> Option<Self> {
+        (self != Self::Unknown).then_some(self)
+    }
+}
+
+impl From<bool> for Switch {
+    fn from(on: bool) -> Self {
+        if on { Self::On } else { Self::Off }
+    }
+}

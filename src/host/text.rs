@@ -1,0 +1,110 @@
+//! Paths are bytes to the kernel, and labels must be UTF-8.
+
+use std::fmt::Write;
+use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
+
+/// Invalid bytes become `\xNN`. Two different paths never give the same text.
+pub fn from_bytes(bytes: &[u8]) -> String {
+    let mut text = String::with_capacity(bytes.len());
+    for chunk in bytes.utf8_chunks() {
+        text.push_str(&chunk.valid().replace("\\x", "\\x5cx"));
+        for byte in chunk.invalid() {
+            let _ = write!(text, "\\x{byte:02x}");
+        }
+    }
+    text
+}
+
+pub fn from_path(path: &Path) -> String {
+    from_bytes(path.as_os_str().as_bytes())
+}
+
+/// For a terminal or a log line, where a control character in a name could forge output.
+pub fn printable(text: &str) -> String {
+    text.chars().map(|c| if c.is_control() { c.escape_default().to_string() } else { c.to_string() }).collect()
+}
+
+/// Makes a line valid UTF-8 by the kernel's own convention, so that `unescape` restores it.
+pub fn escape_invalid(bytes: &[u8]) -> String {
+    let mut text = String::with_capacity(bytes.len());
+    for chunk in bytes.utf8_chunks() {
+        text.push_str(chunk.valid());
+        for byte in chunk.invalid() {
+            let _ = write!(text, "\\{byte:03o}");
+        }
+    }
+    text
+}
+
+/// Decodes the octal escapes of mountinfo and fstab, once.
+pub fn unescape(field: &str) -> String {
+    let mut bytes = Vec::with_capacity(field.len());
+    let mut rest = field.as_bytes();
+    loop {
+        rest = match rest {
+            [b'\\', high @ b'0'..=b'3', middle @ b'0'..=b'7', low @ b'0'..=b'7', tail @ ..] => {
+                bytes.push((high - b'0') << 6 | (middle - b'0') << 3 | (low - b'0'));
+                tail
+            }
+            [byte, tail @ ..] => {
+                bytes.push(*byte);
+                tail
+            }
+            [] => return from_bytes(&bytes),
+        };
+    }
+}
+
+/// Splits at commas outside quotes: an SELinux context holds commas of its own.
+pub fn split_options(list: &str) -> impl Iterator<Item = String> {
+    let mut quoted = false;
+    list.split(move |c| {
+        quoted ^= c == '"';
+        c == ',' && !quoted
+    })
+    .filter(|option| !option.is_empty())
+    .map(unescape)
+}
+
+pub fn option_name(option: &str) -> &str {
+    option.split_once('=').map_or(option, |(name, _)| name)
+}
+
+pub fn is_under(path: &str, folder: &str) -> bool {
+    Path::new(path).starts_with(folder)
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    #[test]
+    fn escapes_are_decoded_once() {
+        assert_eq!(unescape(r"/srv/a\040b\011c\012d\134040"), "/srv/a b\tc\nd\\040");
+    }
+
+    #[test]
+    fn a_quoted_comma_stays_inside_its_option() {
+        let options: Vec<_> = split_options(r#"rw,context="u:r:t:s0:c1,c2",noatime"#).collect();
+        assert_eq!(options, ["rw", r#"context="u:r:t:s0:c1,c2""#, "noatime"]);
+    }
+
+    #[test]
+    fn a_raw_byte_and_its_spelling_give_different_labels() {
+        assert_eq!(from_bytes(b"/a\xff"), r"/a\xff");
+        assert_eq!(from_bytes(br"/a\xff"), r"/a\x5cxff");
+    }
+
+    proptest! {
+        #![proptest_config(crate::testing::seeded())]
+
+        #[test]
+        fn any_escaped_bytes_are_restored(bytes in prop::collection::vec(any::<u8>(), 0..20)) {
+            let escaped: String = bytes.iter().map(|byte| format!("\\{byte:03o}")).collect();
+            prop_assert_eq!(unescape(&escaped), from_bytes(&bytes));
+        }
+    }
+}

@@ -1,0 +1,174 @@
+//! The write budget over a rolling day.
+//!
+//! The ledger never reads the wall clock. It advances by the boot clock, and across a reboot by the new
+//! boot's uptime alone, so no jump of the clock and no crash loop can age a spend out early.
+
+use serde::{Deserialize, Serialize};
+
+use crate::units::DAY;
+
+const SLOT_SECONDS: u64 = 15 * 60;
+/// Of the budget: past this the schedule stretches.
+pub const STRETCH_SHARE: f64 = 0.75;
+/// Of the budget: the rest is kept for confirming runs.
+pub const ROUTINE_SHARE: f64 = 0.9;
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct BootClock {
+    pub boot_id: String,
+    pub uptime_seconds: u64,
+}
+
+impl BootClock {
+    pub fn now(boot_id: Option<&str>) -> Self {
+        let uptime = nix::time::ClockId::CLOCK_BOOTTIME.now().map_or(0, |time| time.tv_sec());
+        Self { boot_id: boot_id.unwrap_or_default().into(), uptime_seconds: uptime as u64 }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Purpose {
+    Routine,
+    /// Confirming runs and scratch files, which may use the whole budget.
+    Urgent,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Ledger {
+    read_at: BootClock,
+    seconds: u64,
+    last_charge: u64,
+    /// Slot number and bytes, oldest first.
+    slots: Vec<(u64, u64)>,
+}
+
+fn expiry(slot: u64) -> u64 {
+    slot.saturating_add(1).saturating_mul(SLOT_SECONDS).saturating_add(DAY.as_secs())
+}
+
+impl Ledger {
+    pub fn advanced(mut self, now: &BootClock) -> Self {
+        let unknown_boot = now.boot_id.is_empty() || self.read_at.boot_id.is_empty();
+        let since = if now.boot_id == self.read_at.boot_id || unknown_boot { self.read_at.uptime_seconds } else { 0 };
+        self.seconds = self.seconds.saturating_add(now.uptime_seconds.saturating_sub(since));
+        self.read_at = now.clone();
+        self.slots.retain(|(slot, _)| expiry(*slot) > self.seconds);
+        self
+    }
+
+    /// Of two copies, the one that knows of more writing.
+    pub fn fuller(self, other: Self, now: &BootClock) -> Self {
+        std::cmp::max_by_key(self.advanced(now), other.advanced(now), Self::spent)
+    }
+
+    pub fn spent(&self) -> u64 {
+        self.slots.iter().fold(0, |sum, (_, bytes)| sum.saturating_add(*bytes))
+    }
+
+    pub fn charge(&mut self, bytes: u64) {
+        let slot = self.seconds / SLOT_SECONDS;
+        match self.slots.last_mut() {
+            Some((last, spent)) if *last == slot => *spent = spent.saturating_add(bytes),
+            _ => self.slots.push((slot, bytes)),
+        }
+        self.last_charge = self.seconds;
+    }
+
+    /// Gives back what the latest charge did not use.
+    pub fn refund(&mut self, bytes: u64) {
+        if let Some((_, spent)) = self.slots.last_mut() {
+            *spent = spent.saturating_sub(bytes);
+        }
+    }
+
+    pub fn permits(&self, bytes: u64, purpose: Purpose, budget: u64) -> bool {
+        let share = self.spent().saturating_add(bytes) as f64 / budget as f64;
+        match purpose {
+            Purpose::Urgent => share <= 1.0,
+            Purpose::Routine if share <= STRETCH_SHARE => true,
+            Purpose::Routine => {
+                share <= ROUTINE_SHARE
+                    && self.seconds.saturating_sub(self.last_charge) as f64 >= self.even_gap(bytes, budget)
+            }
+        }
+    }
+
+    /// Whether routine rounds of this size can go on at this interval.
+    pub fn keeps_pace(&self, bytes: u64, budget: u64, interval: std::time::Duration) -> bool {
+        let waited = Self { last_charge: self.seconds.saturating_sub(interval.as_secs()), ..self.clone() };
+        bytes == 0 || waited.permits(bytes, Purpose::Routine, budget)
+    }
+
+    /// The shortest steady gap between rounds that leaves something to spend until each old slot expires.
+    fn even_gap(&self, bytes: u64, budget: u64) -> f64 {
+        let mut available = budget as f64 * ROUTINE_SHARE - self.spent() as f64;
+        let mut gap: f64 = 0.0;
+        for (slot, spent) in &self.slots {
+            gap = gap.max(expiry(*slot).saturating_sub(self.seconds) as f64 * bytes as f64 / available);
+            available += *spent as f64;
+        }
+        gap
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+    use crate::units::{GIB, MIB};
+
+    const ROUND: u64 = 9 * MIB;
+
+    fn at(boot: u64, uptime_seconds: u64) -> BootClock {
+        BootClock { boot_id: format!("boot-{boot}"), uptime_seconds }
+    }
+
+    /// When routine rounds ran, over three days.
+    fn simulate(interval: usize, budget: u64) -> (Vec<u64>, Ledger) {
+        let mut ledger = Ledger::default();
+        let mut ran = Vec::new();
+        for second in (0..3 * DAY.as_secs()).step_by(interval) {
+            ledger = ledger.advanced(&at(0, second));
+            if ledger.permits(ROUND, Purpose::Routine, budget) {
+                ledger.charge(ROUND);
+                ran.push(second);
+            }
+        }
+        (ran, ledger)
+    }
+
+    #[test]
+    fn the_default_schedule_is_never_stretched() {
+        assert_eq!(simulate(300, 4 * GIB).0.len(), 3 * 288);
+    }
+
+    #[test]
+    fn a_short_interval_stretches_and_keeps_the_reserve() {
+        let (ran, ledger) = simulate(10, 4 * GIB);
+        let longest_gap = ran.windows(2).map(|pair| pair[1] - pair[0]).max().unwrap();
+        assert!((300..3600).contains(&longest_gap), "{longest_gap}");
+        assert!(ledger.permits(40 * ROUND, Purpose::Urgent, 4 * GIB));
+    }
+
+    proptest! {
+        #![proptest_config(crate::testing::seeded())]
+
+        #[test]
+        fn no_day_overspends_whatever_the_reboots(steps in prop::collection::vec((0u64..9000, any::<bool>()), 1..200)) {
+            let (mut ledger, mut boot, mut uptime, mut real) = (Ledger::default(), 0, 0, 0);
+            let mut spends = Vec::new();
+            for (seconds, reboot) in steps {
+                (boot, uptime) = if reboot { (boot + 1, seconds) } else { (boot, uptime + seconds) };
+                real += seconds;
+                ledger = ledger.advanced(&at(boot, uptime));
+                if ledger.permits(ROUND, Purpose::Urgent, 5 * ROUND) {
+                    ledger.charge(ROUND);
+                    spends.push(real);
+                }
+            }
+            prop_assert!(!spends.is_empty());
+            prop_assert!(spends.windows(6).all(|six| six[5] - six[0] >= DAY.as_secs()));
+        }
+    }
+}

@@ -1,0 +1,87 @@
+//! This binary again, as a child that may hang in place of its parent.
+//!
+//! The job goes to its standard input as one line of JSON, and events come back the same way. The child
+//! stops when that input closes, so it does not outlive its parent unless the kernel holds it.
+
+use std::io::{self, BufRead, Write};
+use std::process::{ExitCode, Stdio};
+use std::time::Duration;
+
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader, Lines};
+use tokio::process::{ChildStdin, ChildStdout, Command};
+
+pub struct Child {
+    process: tokio::process::Child,
+    input: Option<ChildStdin>,
+    output: Lines<BufReader<ChildStdout>>,
+}
+
+pub enum Next<T> {
+    Event(T),
+    Ended,
+    TimedOut,
+}
+
+impl Child {
+    pub async fn spawn(role: &str, job: &impl Serialize) -> io::Result<Self> {
+        // Through /proc, so that a package upgrade never pairs us with another version. A stuck child must
+        // not hold our standard error open, and Ctrl-C must leave it time to remove its files.
+        let mut process = Command::new("/proc/self/exe")
+            .arg0("diskprobe")
+            .arg(role)
+            .process_group(0)
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .stderr(Stdio::null())
+            .spawn()?;
+        let (mut input, output) = process.stdin.take().zip(process.stdout.take()).ok_or(io::ErrorKind::BrokenPipe)?;
+        let mut line = serde_json::to_vec(job)?;
+        line.push(b'\n');
+        input.write_all(&line).await?;
+        Ok(Self { process, input: Some(input), output: BufReader::new(output).lines() })
+    }
+
+    pub async fn next<T: DeserializeOwned>(&mut self, within: Duration) -> Next<T> {
+        match tokio::time::timeout(within, self.output.next_line()).await {
+            Ok(Ok(Some(line))) => serde_json::from_str(&line).map_or(Next::Ended, Next::Event),
+            Ok(_) => Next::Ended,
+            Err(_) => Next::TimedOut,
+        }
+    }
+
+    pub fn kill(&mut self) {
+        let _ = self.process.start_kill();
+    }
+
+    /// Asks the child to stop, and waits for that. A stuck one takes as long as its disk.
+    pub async fn gone(&mut self) {
+        self.input = None;
+        let _ = self.process.wait().await;
+    }
+}
+
+/// The child's side: reads the job and does it.
+pub fn serve<Job: DeserializeOwned>(work: impl FnOnce(Job)) -> ExitCode {
+    let _ = nix::sys::prctl::set_name(c"diskprobe-io");
+    let mut line = String::new();
+    let job = io::stdin().lock().read_line(&mut line).and_then(|_| Ok(serde_json::from_str(&line)?));
+    job.map(work).map_or(ExitCode::from(2), |()| ExitCode::SUCCESS)
+}
+
+pub fn emit(event: &impl Serialize) {
+    if let Ok(mut line) = serde_json::to_vec(event) {
+        line.push(b'\n');
+        let _ = io::stdout().write_all(&line);
+    }
+}
+
+pub fn exit_with_parent(last_act: impl FnOnce() + Send + 'static) -> io::Result<()> {
+    let watch = move || {
+        let _ = io::stdin().lock().fill_buf();
+        last_act();
+        std::process::exit(0)
+    };
+    std::thread::Builder::new().spawn(watch).map(drop)
+}

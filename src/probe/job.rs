@@ -1,0 +1,109 @@
+//! What a probe child is asked, and what it answers.
+
+use std::ffi::OsString;
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use super::budget::{Ledger, Purpose};
+use super::run::{Failure, Run};
+use super::workload::Workload;
+use crate::units::GIB;
+
+/// The argument that makes this binary a probe child.
+pub const ROLE: &str = "--child-probe";
+
+#[derive(Serialize, Deserialize)]
+pub enum Job {
+    /// Finds what a path is on, and writes nothing.
+    Locate {
+        path: OsString,
+        rootfs: OsString,
+    },
+    Round(Box<Round>),
+}
+
+/// Proves that the folder a round opens is the one that was checked.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Identity {
+    pub mount_id: Option<i32>,
+    pub device: u64,
+    pub inode: u64,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Location {
+    /// As the host names it, with symbolic links resolved.
+    pub path: String,
+    pub identity: Identity,
+    /// `major:minor`, if the path is a block device.
+    pub block_device: Option<String>,
+    pub filesystem_id: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub enum FreeFloor {
+    /// 5% of the filesystem, at most 1 GiB.
+    #[default]
+    Automatic,
+    Bytes(u64),
+    Percent(f64),
+}
+
+impl FreeFloor {
+    pub fn bytes(self, filesystem_size: u64) -> u64 {
+        match self {
+            Self::Automatic => (filesystem_size / 20).min(GIB),
+            Self::Bytes(bytes) => bytes,
+            Self::Percent(percent) => (filesystem_size as f64 * percent / 100.0) as u64,
+        }
+    }
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Allowance {
+    pub budget: u64,
+    pub purpose: Purpose,
+    pub ledger: Ledger,
+    pub boot_id: Option<String>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct WatchedDisk {
+    pub name: String,
+    /// The sysfs folders that count its traffic.
+    pub counters: Vec<OsString>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Round {
+    pub path: OsString,
+    pub identity: Identity,
+    /// One run of each, in order.
+    pub workloads: Vec<Workload>,
+    pub file_size: u64,
+    pub min_free: FreeFloor,
+    /// The daemon's rounds have one, and keep their scratch files. Other rounds remove them.
+    pub allowance: Option<Allowance>,
+    pub disks: Vec<WatchedDisk>,
+    pub logical_block_size: u64,
+    pub copy_on_write: bool,
+    pub in_memory: bool,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub enum Event {
+    Located(Location),
+    /// Nothing more will run.
+    Refused(Failure),
+    /// Another process is probing this target.
+    Busy {
+        by_daemon: bool,
+    },
+    /// The next event is due within this time, plus the stall allowance.
+    Working(Duration),
+    Charged(Ledger),
+    Wrote(u64),
+    Finished(Box<Run>),
+    Done,
+}

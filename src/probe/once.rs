@@ -1,0 +1,60 @@
+//! Probing now, for a command: no budget, no memory, and no file left behind.
+
+use std::path::Path;
+use std::time::{Duration, Instant};
+
+use super::job::Location;
+use super::placement::{self, Expectation, Placement};
+use super::round::{self, Interruption, Limits, Progress};
+use super::run::Run;
+use super::workload::Workload;
+use crate::host::snapshot::Snapshot;
+use crate::host::{Roots, text};
+
+pub async fn place(path: &Path, expected: &Expectation, stall_after: Duration, snapshot: &mut Snapshot) -> Placement {
+    let located = if snapshot.roots.captured {
+        Ok(Location { path: text::from_path(path), ..Location::default() })
+    } else {
+        round::locate(path, &snapshot.roots, stall_after).await.map_err(|interruption| interruption.failure())
+    };
+    placement::place(path, located, expected, snapshot)
+}
+
+/// One run for each of `workloads`, in order. Those that could not run say why.
+pub async fn measure(
+    path: &Path,
+    placement: &Placement,
+    workloads: &[Workload],
+    limits: &Limits,
+    roots: &Roots,
+    mut on_run: impl FnMut(&Run),
+) -> Vec<Run> {
+    let mut runs = Vec::new();
+    let mut failure = placement.refusal.clone();
+    let patience = Instant::now() + limits.stall_after;
+    while failure.is_none() {
+        let plan = round::plan(path, placement, workloads.to_vec(), limits, None, roots);
+        let ended = round::run(plan, limits.stall_after, |progress| {
+            if let Progress::Finished(mut run) = progress {
+                run.weigh_load(None);
+                run.drop_buckets();
+                on_run(&run);
+                runs.push(*run);
+            }
+        });
+        match ended.await {
+            Ok(()) => break,
+            // A daemon's round is over in moments.
+            Err(Interruption::Busy { .. }) if Instant::now() < patience => {
+                tokio::time::sleep(Duration::from_millis(50)).await
+            }
+            Err(interruption) => failure = Some(interruption.failure()),
+        }
+    }
+    if let Some(failure) = failure {
+        runs.extend(
+            workloads[runs.len()..].iter().map(|workload| Run::without_number(&workload.name, failure.clone())),
+        );
+    }
+    runs
+}

@@ -1,0 +1,237 @@
+//! Whether a path is on the filesystem that it should be on. If not, probing would measure and fill
+//! whatever lies underneath.
+
+use std::path::Path;
+
+use serde::{Deserialize, Serialize};
+
+use super::job::Location;
+use super::run::{Failure, Reason};
+use crate::host::mounts::Mount;
+use crate::host::snapshot::Snapshot;
+use crate::host::storage::Storage;
+use crate::host::{fstab, ignored, text};
+
+/// Where a target was when it last gave a number.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Home {
+    /// As configured.
+    pub path: String,
+    pub resolved_path: String,
+    pub mountpoint: String,
+    pub fstype: String,
+    pub filesystem_id: Option<String>,
+    /// Empty where they are unknown.
+    pub disk_ids: Vec<String>,
+}
+
+impl Home {
+    pub fn new(path: &Path, resolved_path: &str, storage: &Storage) -> Self {
+        Self {
+            path: text::from_path(path),
+            resolved_path: resolved_path.into(),
+            mountpoint: storage.mountpoint.clone().unwrap_or_default(),
+            fstype: storage.fstype.clone().unwrap_or_default(),
+            filesystem_id: storage.filesystem_id.clone(),
+            disk_ids: storage.disks.iter().filter_map(|disk| disk.id.clone()).collect(),
+        }
+    }
+
+    /// A new filesystem on the same disks is a reformat, such as cloud instance storage gets at boot.
+    fn is_displaced_by(&self, now: &Self) -> bool {
+        let shares_a_disk = self.disk_ids.iter().any(|id| now.disk_ids.contains(id));
+        let other_filesystem = match (&self.filesystem_id, &now.filesystem_id) {
+            (Some(before), Some(after)) => before != after,
+            _ => self.fstype != now.fstype || !(self.disk_ids.is_empty() || now.disk_ids.is_empty()),
+        };
+        other_filesystem && !shares_a_disk
+    }
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Expectation {
+    pub mountpoint: Option<String>,
+    pub home: Option<Home>,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Placement {
+    pub location: Location,
+    pub storage: Storage,
+    /// Why the target cannot be probed now.
+    pub refusal: Option<Failure>,
+    /// The mount point that is not there, for a refusal of `NotMounted`.
+    pub missing_mount: Option<String>,
+}
+
+/// `located` is the child's answer; a captured tree has only the path.
+pub fn place(
+    path: &Path,
+    located: Result<Location, Failure>,
+    expected: &Expectation,
+    snapshot: &mut Snapshot,
+) -> Placement {
+    let home = expected.home.as_ref().filter(|home| home.path == text::from_path(path));
+    let refusal = located.as_ref().err().cloned();
+    let last_known = || home.map_or_else(|| text::from_path(path), |home| home.resolved_path.clone());
+    let location = located.unwrap_or_else(|_| Location { path: last_known(), ..Location::default() });
+    if let Some(number) = &location.block_device {
+        return Placement { storage: Storage::of_device(number, snapshot), location, ..Placement::default() };
+    }
+    let (mount, unseen) = match visible_mount(&location, snapshot) {
+        Ok(mount) => (mount.cloned(), None),
+        Err(missing) => (None, Some(missing)),
+    };
+    let mut storage = mount.as_ref().map(|mount| Storage::of_mount(mount, snapshot)).unwrap_or_default();
+    storage.filesystem_id = location.filesystem_id.clone();
+    let now = Home::new(path, &location.path, &storage);
+    let missing =
+        unseen.or_else(|| missing_mount(mount.as_ref()?, &now, expected.mountpoint.as_deref(), home, snapshot));
+    match missing {
+        // The facts would be those of the filesystem underneath.
+        Some((mountpoint, message)) => Placement {
+            location,
+            storage: Storage { disks: Vec::new(), layers: Vec::new(), link_ceiling_bytes_per_second: None, ..storage },
+            refusal: Some(Reason::NotMounted.because(message)),
+            missing_mount: Some(mountpoint),
+        },
+        None if mount.is_none() && refusal.is_none() => {
+            let message = format!(
+                "the mount table is unreadable or lacks {}, so its filesystem cannot be checked",
+                location.path
+            );
+            Placement {
+                location,
+                storage,
+                refusal: Some(Reason::PermissionDenied.because(message)),
+                missing_mount: None,
+            }
+        }
+        None => Placement { location, storage, refusal, missing_mount: None },
+    }
+}
+
+type Missing = (String, String);
+
+/// The host's entry for the filesystem that the child opened.
+fn visible_mount<'a>(location: &Location, snapshot: &'a Snapshot) -> Result<Option<&'a Mount>, Missing> {
+    let on_host = snapshot.mounts.find(&location.path);
+    let opened = location.identity.mount_id.and_then(|id| snapshot.own_mounts().iter().find(|mount| mount.id == id));
+    match (on_host, opened) {
+        (Some(host), Some(own)) if host.device != own.device => {
+            let host_has_it_elsewhere = snapshot.mounts.iter().any(|mount| mount.device == own.device);
+            if snapshot.roots.rootfs == Path::new("/") && !host_has_it_elsewhere {
+                return Ok(Some(own));
+            }
+            let message = format!(
+                "the host has {} on {} ({}), but this process sees {} there; its bind mount is stale, so restart it",
+                location.path, host.mountpoint, host.source, own.source
+            );
+            Err((host.mountpoint.clone(), message))
+        }
+        (host, own) => Ok(host.or(own)),
+    }
+}
+
+fn missing_mount(
+    mount: &Mount,
+    now: &Home,
+    configured: Option<&str>,
+    home: Option<&Home>,
+    snapshot: &Snapshot,
+) -> Option<Missing> {
+    let is_mounted = |mountpoint: &str| {
+        mountpoint == "/"
+            || (mountpoint == mount.mountpoint && mount.fstype != "autofs")
+            || snapshot.mounts.is_mounted(mountpoint)
+    };
+    let missing = |mountpoint: &str, but: String| {
+        let message = format!("{} is on {} ({}), but {but}", now.resolved_path, mount.mountpoint, mount.fstype);
+        Some((mountpoint.to_owned(), message))
+    };
+    let entry = fstab::covering(&snapshot.fstab, &now.resolved_path);
+    if let Some(entry) = entry.filter(|entry| !is_mounted(&entry.mountpoint)) {
+        let cause = entry.options.iter().find_map(|option| {
+            Some(format!("; it has the option {option}, and {}", ignored::rejection(option, &entry.fstype, snapshot)?))
+        });
+        let but = format!("/etc/fstab mounts {} from {}{}", entry.mountpoint, entry.source, cause.unwrap_or_default());
+        return missing(&entry.mountpoint, but);
+    }
+    if let Some(configured) = configured.filter(|configured| *configured != mount.mountpoint) {
+        return missing(configured, format!("the config expects it on {configured}"));
+    }
+    let home = home?;
+    let adopt = "if that is meant, run `diskprobe baseline reset`";
+    if home.mountpoint != mount.mountpoint && !is_mounted(&home.mountpoint) && !home.mountpoint.is_empty() {
+        return missing(&home.mountpoint, format!("it was on {} when last probed; {adopt}", home.mountpoint));
+    }
+    let in_fstab = entry.is_some_and(|entry| {
+        entry.mountpoint == mount.mountpoint && entry.fstype == mount.fstype && names_source(entry, mount, snapshot)
+    });
+    (home.is_displaced_by(now) && !in_fstab)
+        .then(|| missing(&home.mountpoint, format!("that is not the filesystem that was last probed there; {adopt}")))?
+}
+
+/// Whether an fstab entry names the device that is mounted.
+fn names_source(entry: &fstab::Entry, mount: &Mount, snapshot: &Snapshot) -> bool {
+    let node = |source: &str| {
+        let path = match source.split_once('=') {
+            Some((tag, value)) => format!("/dev/disk/by-{}/{}", tag.to_lowercase(), value.trim_matches('"')),
+            None => source.to_owned(),
+        };
+        path.starts_with("/dev/").then(|| snapshot.roots.under_rootfs(Path::new(&path)).canonicalize().ok())?
+    };
+    entry.source == mount.source || node(&entry.source).is_some_and(|device| Some(device) == node(&mount.source))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::host::tree::Tree;
+
+    fn placed(tree: &Tree, filesystem_id: &str, home: Option<Home>) -> Placement {
+        let location =
+            Location { path: "/srv/h/probe".into(), filesystem_id: Some(filesystem_id.into()), ..Location::default() };
+        place(Path::new("/srv/h/probe"), Ok(location), &Expectation { mountpoint: None, home }, &mut tree.snapshot())
+    }
+
+    fn mounted_from(disk: &str) -> Tree {
+        let tree = Tree::new();
+        tree.device(disk, "8:16", &[]).file(&format!("sys/block/{disk}/wwid"), disk);
+        tree.mounts(&[&format!("61 20 8:16 / /srv/h rw - ext4 /dev/{disk} rw")]);
+        tree
+    }
+
+    fn home() -> Option<Home> {
+        Some(Home::new(Path::new("/srv/h/probe"), "/srv/h/probe", &placed(&mounted_from("sdb"), "first", None).storage))
+    }
+
+    #[test]
+    fn a_mount_that_failed_is_missing_with_its_cause() {
+        let tree = Tree::new();
+        tree.mounts(&[])
+            .file("etc/fstab", "/dev/sdb /srv/h xfs nobarrier,nofail")
+            .file("proc/sys/kernel/osrelease", "5.4.0");
+        let refusal = placed(&tree, "root", None).refusal.unwrap();
+        assert_eq!(refusal.reason, Reason::NotMounted);
+        assert!(refusal.message.ends_with("nobarrier, and xfs refuses it from Linux 4.19"), "{refusal}");
+    }
+
+    #[test]
+    fn a_remembered_mount_that_is_gone_is_missing() {
+        let tree = Tree::new();
+        tree.mounts(&[]);
+        assert_eq!(placed(&tree, "root", None).refusal, None);
+        assert_eq!(placed(&tree, "root", home()).missing_mount.unwrap(), "/srv/h");
+    }
+
+    #[test]
+    fn another_filesystem_is_probed_only_on_the_same_disk_or_by_fstab() {
+        assert_eq!(placed(&mounted_from("sdb"), "reformatted", home()).refusal, None);
+        let other_disk = mounted_from("sdc");
+        assert_eq!(placed(&other_disk, "first", home()).refusal, None);
+        assert!(placed(&other_disk, "second", home()).missing_mount.is_some());
+        other_disk.file("etc/fstab", "/dev/sdc /srv/h ext4 defaults");
+        assert_eq!(placed(&other_disk, "second", home()).refusal, None);
+    }
+}

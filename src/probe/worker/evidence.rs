@@ -1,0 +1,218 @@
+//! What else happened around a run: the disks' own counters, other users' I/O, and CPU demand.
+
+use std::path::Path;
+use std::time::{Duration, Instant};
+
+use nix::unistd::{SysconfVar, sysconf};
+use procfs::process::Io;
+use procfs::{Current, FromRead, LoadAverage};
+
+use super::io_loop::Measurement;
+use crate::host::diskstats::{self, SECTOR_BYTES};
+use crate::probe::job::{Round, WatchedDisk};
+use crate::probe::load::Load;
+use crate::probe::run::{DiskTraffic, Evidence, Reason, Run, Timing};
+use crate::probe::workload::Workload;
+use crate::units::{self, KIB};
+
+/// The pause between runs. Whatever the disks do in it is someone else's, which counters taken during a
+/// run cannot tell from our own journal traffic.
+const QUIET: Duration = Duration::from_millis(15);
+/// What a sync may write beyond our data: a journal commit, or btrfs's log tree twice over.
+const JOURNAL_BYTES_PER_SYNC: u64 = 512 * KIB;
+/// Under this share of reads from storage, the number is memory's.
+const LEAST_FROM_STORAGE: f64 = 0.9;
+
+#[derive(Clone, Copy, Default)]
+struct Counts {
+    read_bytes: u64,
+    written_bytes: u64,
+    requests: u64,
+    queue_millis: u64,
+    flushes: Option<u64>,
+}
+
+impl Counts {
+    fn read(disk: &WatchedDisk) -> Option<Self> {
+        let mut sum = Self { flushes: Some(0), ..Self::default() };
+        for folder in disk.counters.iter().map(Path::new) {
+            let stat = diskstats::read_device(folder)?;
+            sum.read_bytes += stat.sectors_read * SECTOR_BYTES;
+            sum.written_bytes += stat.sectors_written * SECTOR_BYTES;
+            sum.requests += stat.reads + stat.writes;
+            sum.queue_millis += stat.weighted_time_in_progress;
+            // Only drivers with a request queue count flushes; the others print zero.
+            sum.flushes =
+                sum.flushes.zip(stat.flushes.filter(|_| folder.join("mq").exists())).map(|(sum, more)| sum + more);
+        }
+        Some(sum)
+    }
+
+    fn since(self, before: Self) -> Self {
+        Self {
+            read_bytes: self.read_bytes.saturating_sub(before.read_bytes),
+            written_bytes: self.written_bytes.saturating_sub(before.written_bytes),
+            requests: self.requests.saturating_sub(before.requests),
+            queue_millis: self.queue_millis.saturating_sub(before.queue_millis),
+            flushes: self.flushes.zip(before.flushes).map(|(after, before)| after.saturating_sub(before)),
+        }
+    }
+}
+
+#[derive(Clone, Copy, Default)]
+struct Quiet {
+    load: Load,
+    flushed: bool,
+}
+
+pub struct Start {
+    quiet: Quiet,
+    disks: Option<Vec<Counts>>,
+    own: Option<Io>,
+}
+
+pub struct Witness<'a> {
+    round: &'a Round,
+    cpus: f64,
+    /// The pause after one run is also the pause before the next.
+    last_quiet: Option<Quiet>,
+}
+
+impl<'a> Witness<'a> {
+    pub fn new(round: &'a Round) -> Self {
+        let cpus = sysconf(SysconfVar::_NPROCESSORS_ONLN).ok().flatten().unwrap_or(1);
+        Self { round, cpus: cpus as f64, last_quiet: None }
+    }
+
+    pub fn forget_quiet(&mut self) {
+        self.last_quiet = None;
+    }
+
+    fn disks(&self) -> Option<Vec<Counts>> {
+        self.round.disks.iter().map(Counts::read).collect()
+    }
+
+    fn disks_since(&self, before: Option<Vec<Counts>>) -> Vec<Counts> {
+        self.disks()
+            .into_iter()
+            .flatten()
+            .zip(before.into_iter().flatten())
+            .map(|(after, before)| after.since(before))
+            .collect()
+    }
+
+    fn listen(&self) -> Quiet {
+        let others_runnable = || LoadAverage::current().map_or(0, |load| load.cur.saturating_sub(1));
+        let (started, before, runnable) = (Instant::now(), self.disks(), others_runnable());
+        std::thread::sleep(QUIET);
+        let moved = self.disks_since(before);
+        let seconds = started.elapsed().as_secs_f64();
+        let rate = |field: fn(&Counts) -> u64| moved.iter().map(field).sum::<u64>() as f64 / seconds;
+        Quiet {
+            load: Load {
+                runqueue_wait: 0.0,
+                runnable_per_cpu: f64::from(runnable.min(others_runnable())) / self.cpus,
+                foreign_bytes_per_second: rate(|disk| disk.read_bytes + disk.written_bytes),
+                foreign_requests_per_second: rate(|disk| disk.requests),
+                foreign_queue_depth: rate(|disk| disk.queue_millis) / 1e3 / moved.len().max(1) as f64,
+            },
+            flushed: moved.iter().any(|disk| disk.flushes > Some(0)),
+        }
+    }
+
+    pub fn begin(&mut self) -> Start {
+        let quiet = self.last_quiet.take().unwrap_or_else(|| self.listen());
+        Start { quiet, disks: self.disks(), own: Io::from_file("/proc/self/io").ok() }
+    }
+
+    pub fn end(&mut self, start: Start, workload: &Workload, measured: Measurement) -> Run {
+        let mut moved = self.disks_since(start.disks);
+        let own = start.own.zip(Io::from_file("/proc/self/io").ok());
+        let after = self.listen();
+        self.last_quiet = Some(after);
+        // With `iostats` off the counters stand still, which is not the same as no traffic.
+        if moved.iter().all(|disk| disk.requests == 0) && self.round.disks.iter().any(stats_are_off) {
+            moved.clear();
+        }
+
+        let timing = measured.timing;
+        let syncs = if workload.sync.is_open_flag() { &timing.write } else { &timing.sync }
+            .as_ref()
+            .map_or(0, |calls| calls.count);
+        let own_read_bytes = own.map(|(before, after)| after.read_bytes - before.read_bytes);
+        let surplus = surplus_bytes(&moved, &timing, own_read_bytes, syncs);
+        // A single writeback before or after the run did not slow it; steady load shows on both sides.
+        let steady = |field: fn(&Load) -> f64| field(&start.quiet.load).min(field(&after.load));
+        let load = Load {
+            runqueue_wait: rounded(measured.runqueue_wait),
+            runnable_per_cpu: rounded(steady(|load| load.runnable_per_cpu)),
+            foreign_bytes_per_second: steady(|load| load.foreign_bytes_per_second)
+                .max(surplus as f64 / timing.seconds)
+                .round(),
+            foreign_requests_per_second: steady(|load| load.foreign_requests_per_second).round(),
+            foreign_queue_depth: rounded(steady(|load| load.foreign_queue_depth)),
+        };
+        let flushes = moved.iter().map(|disk| disk.flushes).max().flatten();
+        let others_flush = start.quiet.flushed || after.flushed;
+        let flushes = flushes.filter(|flushes| syncs > 0 && (*flushes == 0 || !others_flush));
+
+        let mut run = match self.memory_served(&timing, own_read_bytes, &moved) {
+            Some(message) => Run::without_number(&workload.name, Reason::ServedFromMemory.because(message)),
+            None => Run {
+                workload: workload.name.clone(),
+                time: Some(units::unix_now()),
+                bytes_per_second: Some(timing.bytes_per_second().round()),
+                flushes_per_sync: flushes.map(|flushes| rounded(flushes as f64 / syncs as f64)),
+                ..Run::default()
+            },
+        };
+        let traffic = self.round.disks.iter().zip(moved).map(|(disk, counts)| DiskTraffic {
+            name: disk.name.clone(),
+            read_bytes: counts.read_bytes,
+            written_bytes: counts.written_bytes,
+            flushes: counts.flushes,
+        });
+        run.timing = Some(timing);
+        run.evidence = Some(Evidence {
+            own_read_bytes,
+            own_written_bytes: own.map(|(before, after)| after.write_bytes - before.write_bytes),
+            disks: traffic.collect(),
+            load,
+            // Each thread has a kernel worker or an interrupt to share its CPU with.
+            idle_runqueue_wait: rounded((1.0 - self.cpus / (2.0 * f64::from(workload.threads) + 1.0)).max(0.0)),
+        });
+        run
+    }
+
+    fn memory_served(&self, timing: &Timing, own_read_bytes: Option<u64>, moved: &[Counts]) -> Option<String> {
+        let speed = units::rate(timing.bytes_per_second());
+        if self.round.in_memory {
+            return Some(format!("the filesystem is in memory, so {speed} is no disk's speed"));
+        }
+        let from_disks = (!moved.is_empty()).then(|| moved.iter().map(|disk| disk.read_bytes).sum());
+        let share =
+            own_read_bytes.max(from_disks.filter(|_| own_read_bytes.is_none()))? as f64 / timing.read_bytes as f64;
+        (share < LEAST_FROM_STORAGE)
+            .then(|| format!("{:.0}% of the reads reached a disk, so {speed} is memory's speed", share * 100.0))
+    }
+}
+
+fn stats_are_off(disk: &WatchedDisk) -> bool {
+    disk.counters
+        .iter()
+        .any(|folder| std::fs::read(Path::new(folder).join("queue/iostats")).is_ok_and(|on| on.starts_with(b"0")))
+}
+
+/// Traffic during the run that cannot be ours, even with a mirror on every disk and a costly journal.
+fn surplus_bytes(moved: &[Counts], timing: &Timing, own_read_bytes: Option<u64>, syncs: u64) -> u64 {
+    let ours_per_disk = 2 * timing.written_bytes + syncs * JOURNAL_BYTES_PER_SYNC;
+    let written: u64 = moved.iter().map(|disk| disk.written_bytes.saturating_sub(ours_per_disk)).sum();
+    // Parity RAID reads in order to write.
+    let our_reads =
+        own_read_bytes.unwrap_or(0).max(timing.read_bytes) + (moved.len().saturating_sub(1) as u64) * ours_per_disk;
+    written + moved.iter().map(|disk| disk.read_bytes).sum::<u64>().saturating_sub(our_reads)
+}
+
+fn rounded(value: f64) -> f64 {
+    (value * 1e3).round() / 1e3
+}

@@ -1,0 +1,145 @@
+//! The probe child. Everything here may block for ever.
+
+mod account;
+mod evidence;
+mod io_loop;
+mod scratch;
+mod target;
+
+use std::fs::File;
+use std::path::Path;
+use std::sync::Arc;
+
+use nix::fcntl::OFlag;
+use rustix::fs::{AtFlags, StatxFlags};
+
+use self::account::Account;
+use self::evidence::Witness;
+use self::scratch::Scratch;
+use super::child::{emit, exit_with_parent};
+use super::claim::Claim;
+use super::job::{Event, Job, Round};
+use super::run::{Doing, Failure, Reason, Run};
+use super::workload::{Pattern, SyncMode, Workload};
+
+pub fn work(job: Job) {
+    let last_event = match job {
+        Job::Locate { path, rootfs } => target::locate(Path::new(&path), Path::new(&rootfs)).map(Event::Located),
+        Job::Round(round) => run_round(&round),
+    };
+    emit(&last_event.unwrap_or_else(Event::Refused));
+}
+
+fn run_round(round: &Round) -> Result<Event, Failure> {
+    let (target, identity) = target::open(Path::new(&round.path))?;
+    if identity != round.identity {
+        return Err(Reason::NotMounted.because("the target changed between its check and its probe"));
+    }
+    if !Claim::Target.take(&target).doing("lock the target")? {
+        let by_daemon = Claim::TargetByDaemon.is_held_by_another(&target).doing("lock the target")?;
+        return Ok(Event::Busy { by_daemon });
+    }
+    if round.allowance.is_some() {
+        Claim::TargetByDaemon.take(&target).doing("lock the target")?;
+    }
+    let is_folder = target.metadata().doing("examine the target")?.is_dir();
+    let scratch = is_folder.then(|| Scratch::open(&target, round).map(Arc::new)).transpose()?;
+    let tidy = {
+        let scratch = scratch.clone();
+        move || scratch.iter().for_each(|scratch| scratch.remove_if_temporary())
+    };
+    let watching = exit_with_parent(tidy.clone()).doing("start a thread");
+    if watching.is_ok() {
+        let mut runner = Runner { round, target: &target, scratch: scratch.as_deref(), account: Account::new(round) };
+        let mut witness = Witness::new(round);
+        for workload in &round.workloads {
+            let run = runner
+                .run(workload, &mut witness)
+                .unwrap_or_else(|failure| Run::without_number(&workload.name, failure));
+            emit(&Event::Finished(Box::new(run)));
+        }
+        runner.account.settle();
+    }
+    tidy();
+    watching.map(|()| Event::Done)
+}
+
+struct Runner<'a> {
+    round: &'a Round,
+    target: &'a File,
+    /// None for a block device.
+    scratch: Option<&'a Scratch>,
+    account: Account<'a>,
+}
+
+impl Runner<'_> {
+    fn run(&mut self, workload: &Workload, witness: &mut Witness) -> Result<Run, Failure> {
+        if workload.direct {
+            check_alignment(workload, self.round.logical_block_size)?;
+        }
+        let (file, span) = self.open(workload, witness)?;
+        if workload.direct {
+            check_direct(&file, workload, self.round)?;
+        }
+        emit(&Event::Working(workload.max_duration));
+        let started = witness.begin();
+        let timed = io_loop::run(&file, workload, span);
+        let run = timed.result.doing("complete the run").map(|result| witness.end(started, workload, result));
+        self.account.used(timed.written_bytes);
+        // On a device this would evict what its real user has cached.
+        if self.scratch.is_some() && !workload.direct {
+            scratch::drop_cache(&file);
+        }
+        run
+    }
+
+    /// The file to run on, and how many of its bytes to use.
+    fn open(&mut self, workload: &Workload, witness: &mut Witness) -> Result<(File, u64), Failure> {
+        let mut flags = if workload.writes() { OFlag::O_RDWR } else { OFlag::O_RDONLY };
+        flags.set(OFlag::O_DIRECT, workload.direct);
+        match workload.sync {
+            SyncMode::OSync => flags |= OFlag::O_SYNC,
+            SyncMode::ODsync => flags |= OFlag::O_DSYNC,
+            _ => {}
+        }
+        let Some(scratch) = self.scratch else {
+            return target::open_device(self.target, workload);
+        };
+        if scratch.prepare(workload, &mut self.account)? {
+            witness.forget_quiet();
+        }
+        let grows = workload.pattern == Pattern::Append || self.round.copy_on_write;
+        if workload.writes() {
+            if grows {
+                scratch.check_space(workload.bytes_written_at_most())?;
+            }
+            if self.account.reserve_runs(scratch)? {
+                witness.forget_quiet();
+            }
+        }
+        Ok((scratch.open_for(workload, flags)?, self.round.file_size))
+    }
+}
+
+fn check_alignment(workload: &Workload, alignment: u64) -> Result<(), Failure> {
+    if workload.block_size.is_multiple_of(alignment) {
+        return Ok(());
+    }
+    let block = workload.block_size;
+    Err(Reason::Misaligned
+        .because(format!("direct I/O here needs a multiple of {alignment} bytes, and the block is {block}")))
+}
+
+/// An O_DIRECT open succeeds on filesystems that then use the page cache all the same.
+fn check_direct(file: &File, workload: &Workload, round: &Round) -> Result<(), Failure> {
+    let reported = rustix::fs::statx(file, "", AtFlags::EMPTY_PATH, StatxFlags::DIOALIGN)
+        .ok()
+        .filter(|statx| statx.stx_mask & StatxFlags::DIOALIGN.bits() != 0);
+    match reported.map(|statx| u64::from(statx.stx_dio_offset_align)) {
+        Some(0) => Err(Reason::DirectRefused.because("the filesystem takes O_DIRECT but would use the page cache")),
+        Some(alignment) => check_alignment(workload, alignment),
+        // btrfs silently buffers what is not aligned to its own sector.
+        None if round.copy_on_write => check_alignment(workload, 4096),
+        None => Ok(()),
+    }
+}

@@ -1,0 +1,206 @@
+//! The files in `.diskprobe/`. Every open is relative to the checked folder and follows no link.
+
+use std::fs::File;
+use std::io::{self, Write};
+use std::os::unix::fs::{FileExt, MetadataExt};
+use std::time::Duration;
+
+use nix::errno::Errno;
+use nix::fcntl::{AtFlags, OFlag, PosixFadviseAdvice, openat, posix_fadvise, renameat};
+use nix::sys::stat::{FileStat, Mode, SFlag, fstat, fstatat, mkdirat};
+use nix::sys::statvfs::fstatvfs;
+use nix::unistd::{UnlinkatFlags, Whence, geteuid, lseek, unlinkat};
+
+use super::account::Account;
+use crate::probe::child::emit;
+use crate::probe::job::{Event, FreeFloor, Round};
+use crate::probe::run::{Doing, Failure, Reason};
+use crate::probe::workload::{Pattern, Workload};
+use crate::units::{self, MIB};
+
+const FOLDER: &str = ".diskprobe";
+/// A scratch file has this name until all of it is on disk.
+const UNFINISHED: &str = "unfinished";
+/// Direct and buffered I/O on one file would make each other flush and invalidate pages.
+const FILES: [&str; 4] = ["direct", "buffered", "append", UNFINISHED];
+const FILL_CHUNK: u64 = MIB;
+/// Bounds the dirty data that a neighbour's sync may have to wait for.
+const FILL_SYNC_EVERY: u64 = 4 * MIB;
+
+pub struct Scratch {
+    target: File,
+    folder: File,
+    folder_name: String,
+    /// Files of a one-off probe have names of their own, beside a daemon's.
+    temporary: bool,
+    file_size: u64,
+    min_free: FreeFloor,
+}
+
+fn is_ours(stat: &FileStat) -> bool {
+    stat.st_mode & SFlag::S_IFMT.bits() == SFlag::S_IFREG.bits()
+        && stat.st_nlink == 1
+        && stat.st_uid == geteuid().as_raw()
+}
+
+pub fn drop_cache(file: &File) {
+    let _ = posix_fadvise(file, 0, 0, PosixFadviseAdvice::POSIX_FADV_DONTNEED);
+}
+
+impl Scratch {
+    pub fn open(target: &File, round: &Round) -> Result<Self, Failure> {
+        let temporary = round.allowance.is_none();
+        let existing = fstatat(target, FOLDER, AtFlags::AT_SYMLINK_NOFOLLOW).ok();
+        let anothers = existing.is_some_and(|stat| stat.st_uid != geteuid().as_raw());
+        let folder_name = if temporary && anothers { format!("{FOLDER}-{}", geteuid()) } else { FOLDER.into() };
+        let open = || openat(target, &*folder_name, OFlag::O_DIRECTORY | OFlag::O_NOFOLLOW, Mode::empty());
+        let unsafe_folder = || {
+            Reason::UnsafeScratch
+                .because(format!("{folder_name} is not a private folder of this user on the target; remove it"))
+        };
+        let folder = File::from(match open() {
+            Err(Errno::ENOENT) => mkdirat(target, &*folder_name, Mode::S_IRWXU)
+                .and_then(|()| open())
+                .doing(&format!("create {folder_name}"))?,
+            Err(Errno::ELOOP | Errno::ENOTDIR) => return Err(unsafe_folder()),
+            Err(Errno::EACCES) if anothers => return Err(unsafe_folder()),
+            opened => opened.doing(&format!("open {folder_name}"))?,
+        });
+        let (metadata, parent) =
+            (folder.metadata().doing("examine the scratch folder")?, target.metadata().doing("examine the target")?);
+        if metadata.uid() != geteuid().as_raw() || metadata.mode() & 0o002 != 0 || metadata.dev() != parent.dev() {
+            return Err(unsafe_folder());
+        }
+        let target = target.try_clone().doing("open the target")?;
+        Ok(Self { target, folder, folder_name, temporary, file_size: round.file_size, min_free: round.min_free })
+    }
+
+    fn name(&self, file: &str) -> String {
+        if self.temporary { format!("once-{file}") } else { file.into() }
+    }
+
+    fn name_for(&self, workload: &Workload) -> String {
+        self.name(match workload.pattern {
+            Pattern::Append => "append",
+            _ if workload.direct => "direct",
+            _ => "buffered",
+        })
+    }
+
+    /// None if there is no such file, or something else has its name.
+    pub fn open_existing(&self, name: &str, flags: OFlag) -> nix::Result<Option<File>> {
+        match fstatat(&self.folder, name, AtFlags::AT_SYMLINK_NOFOLLOW) {
+            Ok(stat) if is_ours(&stat) => {}
+            Ok(_) | Err(Errno::ENOENT) => return Ok(None),
+            Err(error) => return Err(error),
+        }
+        let file = openat(&self.folder, name, flags | OFlag::O_NOFOLLOW | OFlag::O_NOATIME, Mode::empty())?;
+        // It may have been swapped since the first look.
+        Ok(is_ours(&fstat(&file)?).then(|| file.into()))
+    }
+
+    /// Takes the name from whatever has it, without writing to that.
+    pub fn create(&self, name: &str) -> Result<File, Failure> {
+        self.remove(name)?;
+        let flags = OFlag::O_RDWR | OFlag::O_CREAT | OFlag::O_EXCL;
+        Ok(openat(&self.folder, name, flags, Mode::S_IRUSR | Mode::S_IWUSR).doing("create a scratch file")?.into())
+    }
+
+    fn remove(&self, name: &str) -> Result<(), Failure> {
+        match unlinkat(&self.folder, name, UnlinkatFlags::NoRemoveDir) {
+            Err(Errno::ENOENT) => Ok(()),
+            Err(Errno::EISDIR) => {
+                Err(Reason::UnsafeScratch.because(format!("{}/{name} is a folder; remove it", self.folder_name)))
+            }
+            removed => removed.doing("replace a scratch file"),
+        }
+    }
+
+    pub fn check_space(&self, needed: u64) -> Result<(), Failure> {
+        let space = fstatvfs(&self.folder).doing("read the free space")?;
+        let [free, total] =
+            [space.blocks_available(), space.blocks()].map(|blocks| blocks.saturating_mul(space.fragment_size()));
+        let floor = self.min_free.bytes(total);
+        // Some filesystems report no size at all.
+        if total == 0 || free >= floor.saturating_add(needed) {
+            return Ok(());
+        }
+        let [free, needed, floor] = [free, needed, floor].map(units::size);
+        Err(Reason::LowSpace.because(format!("{free} is free; writing {needed} would go under the floor of {floor}")))
+    }
+
+    /// Makes the workload's file ready. True if that took writing.
+    pub fn prepare(&self, workload: &Workload, account: &mut Account) -> Result<bool, Failure> {
+        let name = self.name_for(workload);
+        if workload.pattern == Pattern::Append {
+            self.check_space(0)?;
+            account.reserve_runs(self)?;
+            self.create(&name)?.sync_all().doing("sync a scratch file")?;
+            return Ok(true);
+        }
+        if let Some(file) = self.open_existing(&name, OFlag::O_RDONLY).doing("open a scratch file")?
+            && self.is_filled(&file).doing("read a scratch file")?
+        {
+            return Ok(false);
+        }
+        let unfinished = self.name(UNFINISHED);
+        self.remove(&name)?;
+        self.remove(&unfinished)?;
+        self.check_space(self.file_size)?;
+        let filled = account.with_fill(self, self.file_size, |written| {
+            self.fill(&self.create(&unfinished)?, written).doing("fill a scratch file")
+        });
+        filled.inspect_err(|_| drop(self.remove(&unfinished)))?;
+        renameat(&self.folder, &*unfinished, &self.folder, &*name).doing("finish a scratch file")?;
+        self.folder.sync_all().doing("sync the scratch folder")?;
+        Ok(true)
+    }
+
+    /// Reads of a hole, or of space that was only allocated, never reach the disk.
+    fn is_filled(&self, file: &File) -> io::Result<bool> {
+        if file.metadata()?.len() != self.file_size {
+            return Ok(false);
+        }
+        // Cached zeroes would make unwritten space look like data.
+        drop_cache(file);
+        let mut tail = [0; 64];
+        file.read_exact_at(&mut tail, self.file_size - 64)?;
+        drop_cache(file);
+        Ok(tail != [0; 64] && lseek(file, 0, Whence::SeekHole).map_or(true, |hole| hole as u64 >= self.file_size))
+    }
+
+    fn fill(&self, mut file: &File, written: &mut u64) -> io::Result<()> {
+        let (mut random, mut chunk) = (fastrand::Rng::new(), vec![0; FILL_CHUNK as usize]);
+        while *written < self.file_size {
+            let chunk = &mut chunk[..FILL_CHUNK.min(self.file_size - *written) as usize];
+            random.fill(chunk);
+            *written += chunk.len() as u64;
+            file.write_all(chunk)?;
+            if written.is_multiple_of(FILL_SYNC_EVERY) || *written == self.file_size {
+                file.sync_data()?;
+                drop_cache(file);
+                emit(&Event::Working(Duration::ZERO));
+            }
+        }
+        file.sync_all()
+    }
+
+    pub fn open_for(&self, workload: &Workload, flags: OFlag) -> Result<File, Failure> {
+        match self.open_existing(&self.name_for(workload), flags) {
+            Err(Errno::EINVAL) if workload.direct => {
+                Err(Reason::DirectRefused.because("the filesystem refuses O_DIRECT"))
+            }
+            opened => opened.doing("open a scratch file")?.ok_or_else(|| {
+                Reason::UnsafeScratch.because("a scratch file was replaced, or is not owned by this user")
+            }),
+        }
+    }
+
+    pub fn remove_if_temporary(&self) {
+        if self.temporary {
+            FILES.iter().for_each(|file| drop(self.remove(&self.name(file))));
+            // Fails, rightly, while it holds a daemon's files.
+            let _ = unlinkat(&self.target, &*self.folder_name, UnlinkatFlags::RemoveDir);
+        }
+    }
+}

@@ -1,0 +1,92 @@
+//! Opening the path that the user named.
+
+use std::fs::{self, File};
+use std::io::{Seek, SeekFrom};
+use std::os::fd::AsRawFd;
+use std::os::unix::fs::{FileTypeExt, MetadataExt, OpenOptionsExt};
+use std::path::{Path, PathBuf};
+
+use nix::fcntl::OFlag;
+use nix::sys::stat::{major, minor};
+use nix::sys::statfs::{self, fstatfs};
+use nix::sys::statvfs::fstatvfs;
+
+use crate::host::text;
+use crate::probe::job::{Identity, Location};
+use crate::probe::run::{Doing, Failure, Reason};
+use crate::probe::workload::Workload;
+
+fn open_with(path: &Path, flags: OFlag) -> std::io::Result<File> {
+    File::options().read(true).custom_flags(flags.bits()).open(path)
+}
+
+fn own_path(file: &File) -> PathBuf {
+    format!("/proc/self/fd/{}", file.as_raw_fd()).into()
+}
+
+/// Needs no permission on the path itself, and has no effect on a device or pipe.
+fn pin(path: &Path) -> Result<(File, fs::Metadata, Identity), Failure> {
+    let what = format!("open {}", path.display());
+    // Only a lookup that goes into a folder triggers an automount.
+    let file =
+        open_with(path, OFlag::O_PATH | OFlag::O_DIRECTORY).or_else(|_| open_with(path, OFlag::O_PATH)).doing(&what)?;
+    let metadata = file.metadata().doing(&what)?;
+    if !metadata.is_dir() && !metadata.file_type().is_block_device() {
+        return Err(Reason::MissingPath.because(format!("{} is not a folder or a block device", path.display())));
+    }
+    let info = fs::read_to_string(format!("/proc/self/fdinfo/{}", file.as_raw_fd())).unwrap_or_default();
+    let mount_id = info.lines().find_map(|line| line.strip_prefix("mnt_id:")?.trim().parse().ok());
+    let identity = Identity { mount_id, device: metadata.dev(), inode: metadata.ino() };
+    Ok((file, metadata, identity))
+}
+
+pub fn open(path: &Path) -> Result<(File, Identity), Failure> {
+    let (pinned, _, identity) = pin(path)?;
+    Ok((File::open(own_path(&pinned)).doing(&format!("open {}", path.display()))?, identity))
+}
+
+pub fn locate(path: &Path, rootfs: &Path) -> Result<Location, Failure> {
+    let (file, metadata, identity) = pin(path)?;
+    let resolved = fs::read_link(own_path(&file)).doing("resolve the target")?;
+    let rootfs = rootfs.canonicalize().doing("resolve --path.rootfs")?;
+    let on_host = resolved.strip_prefix(&rootfs).map_err(|_| {
+        Reason::MissingPath.because(format!("{} is a link that leaves {}", path.display(), rootfs.display()))
+    })?;
+    let device = metadata.rdev();
+    Ok(Location {
+        path: text::from_path(&Path::new("/").join(on_host).components().collect::<PathBuf>()),
+        identity,
+        block_device: (!metadata.is_dir()).then(|| format!("{}:{}", major(device), minor(device))),
+        filesystem_id: metadata.is_dir().then(|| filesystem_id(&file, &resolved)).flatten(),
+    })
+}
+
+fn filesystem_id(folder: &File, resolved: &Path) -> Option<String> {
+    match fstatfs(folder).ok()?.filesystem_type() {
+        statfs::EXT4_SUPER_MAGIC | statfs::BTRFS_SUPER_MAGIC => {
+            Some(format!("{:016x}", fstatvfs(folder).ok()?.filesystem_id()))
+        }
+        // XFS derives its fsid from the device number, which moves between boots. mkfs dates the root.
+        statfs::XFS_SUPER_MAGIC => {
+            let device = folder.metadata().ok()?.dev();
+            let on_it =
+                resolved.ancestors().map_while(|path| fs::metadata(path).ok().filter(|each| each.dev() == device));
+            let born = on_it.last()?.created().ok()?.duration_since(std::time::UNIX_EPOCH).ok()?;
+            (!born.is_zero()).then(|| format!("{:016x}", born.as_nanos()))
+        }
+        _ => None,
+    }
+}
+
+/// A block device holds someone's data, so it is only ever read, and never through its page cache.
+pub fn open_device(device: &File, workload: &Workload) -> Result<(File, u64), Failure> {
+    if workload.writes() || !workload.direct {
+        return Err(Reason::RawDevice.because("a block device gets direct read workloads only"));
+    }
+    let mut file = open_with(&own_path(device), OFlag::O_DIRECT).doing("open the device")?;
+    let size = file.seek(SeekFrom::End(0)).doing("size the device")?;
+    if size < workload.block_size {
+        return Err(Reason::MissingPath.because("the device is smaller than one block"));
+    }
+    Ok((file, size))
+}

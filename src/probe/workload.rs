@@ -1,0 +1,152 @@
+//! What a run does, and the ten workloads that are built in.
+
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use crate::units::{self, KIB};
+
+pub const DEFAULT_NAMES: [&str; 6] =
+    ["direct_read_1", "direct_read_4", "direct_write_1", "direct_write_4", "buffered_fsync_4", "sequential_write_1"];
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::Display, schemars::JsonSchema)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum Pattern {
+    RandomRead,
+    SequentialRead,
+    RandomWrite,
+    /// Rewrites the scratch file in order.
+    SequentialWrite,
+    RandomMixed,
+    /// Grows a file from empty.
+    Append,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, strum::Display, schemars::JsonSchema)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum SyncMode {
+    /// One fsync, when the run ends.
+    #[default]
+    None,
+    Fsync,
+    Fdatasync,
+    OSync,
+    ODsync,
+}
+
+impl SyncMode {
+    /// Every write is its own sync.
+    pub fn is_open_flag(self) -> bool {
+        matches!(self, Self::OSync | Self::ODsync)
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Workload {
+    pub name: String,
+    pub pattern: Pattern,
+    pub block_size: u64,
+    pub threads: u32,
+    pub direct: bool,
+    /// For `RandomMixed`.
+    pub read_percent: u8,
+    pub sync: SyncMode,
+    /// Counted across threads.
+    pub sync_every_writes: Option<u64>,
+    pub sync_every: Option<Duration>,
+    /// None when only `max_duration` ends the run.
+    pub operations: Option<u64>,
+    pub max_duration: Duration,
+}
+
+impl Workload {
+    pub const DEFAULT_BLOCK: u64 = 16 * KIB;
+    pub const DEFAULT_DURATION: Duration = Duration::from_secs(2);
+
+    /// Buffered, one thread, no sync until the end.
+    pub fn new(name: &str, pattern: Pattern, operations: u64) -> Self {
+        Self {
+            name: name.into(),
+            pattern,
+            block_size: Self::DEFAULT_BLOCK,
+            threads: 1,
+            direct: false,
+            read_percent: 60,
+            sync: SyncMode::None,
+            sync_every_writes: None,
+            sync_every: None,
+            operations: Some(operations),
+            max_duration: Self::DEFAULT_DURATION,
+        }
+    }
+
+    pub fn syncing(self, sync: SyncMode, every_writes: u64) -> Self {
+        Self { sync, sync_every_writes: Some(every_writes), ..self }
+    }
+
+    /// Lifts the cap on operations.
+    pub fn lasting(self, duration: Duration) -> Self {
+        Self { operations: None, max_duration: duration, ..self }
+    }
+
+    pub fn writes(&self) -> bool {
+        !matches!(self.pattern, Pattern::RandomRead | Pattern::SequentialRead)
+    }
+
+    /// The most that one capped run can write.
+    pub fn bytes_written_at_most(&self) -> u64 {
+        if self.writes() { self.operations.unwrap_or(0) * self.block_size } else { 0 }
+    }
+
+    /// Two workloads with the same description can share a baseline.
+    pub fn describe(&self) -> String {
+        let mut parts = vec![
+            self.pattern.to_string().replace('_', " "),
+            units::size(self.block_size),
+            if self.direct { "O_DIRECT" } else { "buffered" }.into(),
+            format!("{} thread{}", self.threads, if self.threads == 1 { "" } else { "s" }),
+        ];
+        if self.pattern == Pattern::RandomMixed {
+            parts.push(format!("{}% reads", self.read_percent));
+        }
+        let writes = self.sync_every_writes.map(|n| if n == 1 { "write".into() } else { format!("{n} writes") });
+        let period = self.sync_every.map(|period| humantime::format_duration(period).to_string());
+        let every = writes.into_iter().chain(period).collect::<Vec<_>>().join(" or ");
+        match self.sync {
+            SyncMode::None => {}
+            SyncMode::Fsync | SyncMode::Fdatasync => parts.push(format!("{} every {every}", self.sync)),
+            SyncMode::OSync | SyncMode::ODsync => parts.push(self.sync.to_string().to_uppercase()),
+        }
+        parts.join(", ")
+    }
+}
+
+/// A workload that syncs every 100 writes gets whole hundreds, so that a short run has the mix of a
+/// long one. Syncing every write gives a sample of the flush with each write, so it needs the fewest.
+pub fn built_in() -> Vec<Workload> {
+    use Pattern::*;
+    let direct = |name, pattern, threads, operations| Workload {
+        direct: true,
+        threads,
+        ..Workload::new(name, pattern, operations)
+    };
+    let every_100 = |workload: Workload| workload.syncing(SyncMode::Fsync, 100);
+    vec![
+        direct("direct_read_1", RandomRead, 1, 256),
+        direct("direct_read_4", RandomRead, 4, 512),
+        every_100(direct("direct_write_1", RandomWrite, 1, 200)),
+        every_100(direct("direct_write_4", RandomWrite, 4, 200)),
+        Workload { threads: 4, ..Workload::new("buffered_fsync_4", RandomWrite, 64) }.syncing(SyncMode::Fsync, 1),
+        every_100(Workload::new("sequential_write_1", SequentialWrite, 100)),
+        every_100(direct("direct_sequential_1", SequentialWrite, 1, 100)),
+        every_100(direct("direct_mixed_1", RandomMixed, 1, 250)),
+        every_100(direct("direct_mixed_4", RandomMixed, 4, 250)),
+        Workload { block_size: 2300, ..Workload::new("wal_fdatasync_1", Append, 200) }.syncing(SyncMode::Fdatasync, 1),
+    ]
+}
+
+pub fn defaults() -> Vec<Workload> {
+    built_in().into_iter().filter(|workload| DEFAULT_NAMES.contains(&workload.name.as_str())).collect()
+}

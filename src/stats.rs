@@ -1,0 +1,33 @@
+//! Order statistics: storage timings have long tails, which means and sigmas misreport.
+
+pub fn quantile(values: impl IntoIterator<Item = f64>, fraction: f64) -> Option<f64> {
+    let mut sorted: Vec<f64> = values.into_iter().collect();
+    sorted.sort_by(f64::total_cmp);
+    let position = fraction * sorted.len().checked_sub(1)? as f64;
+    let (below, above) = (sorted[position.floor() as usize], sorted[position.ceil() as usize]);
+    Some(below + (above - below) * position.fract())
+}
+
+pub fn median(values: impl IntoIterator<Item = f64>) -> Option<f64> {
+    quantile(values, 0.5)
+}
+
+/// The median absolute deviation, as a share of the median.
+pub fn spread(values: &[f64]) -> Option<f64> {
+    let middle = median(values.iter().copied()).filter(|middle| *middle > 0.0)?;
+    Some(median(values.iter().map(|value| (value - middle).abs()))? / middle)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn one_wild_run_moves_neither_median_nor_spread() {
+        let runs = [90.0, 100.0, 110.0, 100.0, 9000.0];
+        assert_eq!(median(runs), Some(100.0));
+        assert_eq!(spread(&runs), Some(0.1));
+        assert_eq!(median([1.0, 2.0]), Some(1.5));
+        assert_eq!(median([]), None);
+    }
+}

@@ -1,0 +1,82 @@
+//! The state folder.
+//!
+//! `state.json` holds all that must survive a restart, with a `format` number. It is written to a
+//! temporary name, synced and renamed, so a crash leaves the old file or the new one. A file that does not
+//! parse, or is newer than this binary, is renamed aside and never overwritten. `runs.jsonl` is a log of
+//! runs that nothing depends on: it is not synced, and a torn line in it is passed over.
+
+pub mod folder;
+pub mod history;
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+use crate::host::kmsg::LogLine;
+use crate::probe::budget::Ledger;
+use crate::probe::placement::Home;
+use crate::verdict::memory::Memory;
+
+const FORMAT: u64 = 1;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct State {
+    format: u64,
+    /// By name. A target that leaves the config keeps its entry, in case it comes back.
+    pub targets: BTreeMap<String, TargetState>,
+    /// The log's ring may have wrapped by the time the daemon restarts.
+    pub kernel_log: Vec<LogLine>,
+    pub kernel_log_boot_id: Option<String>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct TargetState {
+    pub memory: Memory,
+    pub ledger: Ledger,
+    pub home: Option<Home>,
+    pub pause: Option<Pause>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Pause {
+    /// Unix seconds; none for "until resumed".
+    pub until: Option<f64>,
+}
+
+impl TargetState {
+    pub fn active_pause(&self, now: f64) -> Option<Pause> {
+        self.pause.filter(|pause| pause.until.is_none_or(|until| now < until))
+    }
+}
+
+impl Default for State {
+    fn default() -> Self {
+        Self { format: FORMAT, targets: BTreeMap::new(), kernel_log: Vec::new(), kernel_log_boot_id: None }
+    }
+}
+
+impl State {
+    pub fn parse(bytes: &[u8]) -> Result<Self, String> {
+        #[derive(Deserialize)]
+        struct Versioned {
+            format: u64,
+        }
+        let corrupt = |error| format!("it is corrupt: {error}");
+        match serde_json::from_slice::<Versioned>(bytes).map_err(corrupt)?.format {
+            FORMAT => serde_json::from_slice(bytes).map_err(corrupt),
+            other => Err(format!("it has format {other}, and this version reads format {FORMAT}")),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn format_1_opens_whole() {
+        let sample = include_bytes!("../../tests/data/state-format-1.json");
+        let reread = serde_json::to_value(State::parse(sample).unwrap()).unwrap();
+        assert_eq!(reread, serde_json::from_slice::<serde_json::Value>(sample).unwrap());
+    }
+}

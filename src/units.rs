@@ -1,0 +1,139 @@
+//! Sizes and durations, as people write and read them.
+
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
+
+pub const KIB: u64 = 1 << 10;
+pub const MIB: u64 = 1 << 20;
+pub const GIB: u64 = 1 << 30;
+pub const DAY: Duration = Duration::from_secs(24 * 60 * 60);
+
+const BINARY_UNITS: [(&str, u64); 5] = [("B", 1), ("KiB", KIB), ("MiB", MIB), ("GiB", GIB), ("TiB", 1 << 40)];
+
+/// Takes bytes or binary units only: fio reads `16k` as 16,384 bytes, and other tools as 16,000.
+pub fn parse_size(text: &str) -> Result<u64, String> {
+    let text = text.trim();
+    let (number, unit) = text.split_at(text.find(|c: char| !c.is_ascii_digit() && c != '.').unwrap_or(text.len()));
+    let unit = unit.trim();
+    let invalid = || format!("`{text}` is not a size: write a number and B, KiB, MiB, GiB or TiB, such as 16KiB");
+    let amount: f64 = number.parse().map_err(|_| invalid())?;
+    for (power, (name, scale)) in (0..).zip(BINARY_UNITS) {
+        let bytes = amount * scale as f64;
+        let spelt = |spelling: &str| unit.eq_ignore_ascii_case(spelling);
+        if unit.is_empty() || spelt(name) || spelt(name.trim_end_matches('B')) {
+            return match bytes {
+                _ if bytes > (1u64 << 53) as f64 => Err(format!("`{text}` is too large")),
+                _ if bytes.fract() != 0.0 && scale < MIB => Err(format!("`{text}` is not a whole number of bytes")),
+                _ => Ok(bytes as u64),
+            };
+        }
+        if spelt(&name[..1]) || spelt(&name.replace('i', "")) {
+            let decimal = amount * 1000f64.powi(power);
+            return Err(format!(
+                "`{text}` is ambiguous: write {number}{name} for {bytes:.0} bytes, or {decimal:.0} for the decimal size"
+            ));
+        }
+    }
+    Err(invalid())
+}
+
+pub fn parse_duration(text: &str) -> Result<Duration, String> {
+    let text = text.trim();
+    if text.split(|c: char| !c.is_ascii_alphabetic()).any(|unit| unit == "M") {
+        return Err(format!("`{text}` is ambiguous: `M` can mean months; write `m` for minutes"));
+    }
+    match humantime::parse_duration(&text.to_lowercase()) {
+        Ok(duration) if duration > 3650 * DAY => Err(format!("`{text}` is over the limit of ten years")),
+        Ok(duration) => Ok(duration),
+        Err(_) => Err(format!("`{text}` is not a duration: write a number and a unit, such as 500ms, 30s, 5m or 2h")),
+    }
+}
+
+fn three_digits(value: f64) -> String {
+    match value {
+        _ if value >= 99.95 || value == 0.0 => format!("{value:.0}"),
+        _ if value >= 9.995 => format!("{value:.1}"),
+        _ => format!("{value:.2}"),
+    }
+}
+
+pub fn size(bytes: u64) -> String {
+    let (name, scale) = BINARY_UNITS.into_iter().rfind(|(_, scale)| bytes >= *scale).unwrap_or(BINARY_UNITS[0]);
+    if bytes.is_multiple_of(scale) {
+        format!("{} {name}", bytes / scale)
+    } else {
+        format!("{} {name}", three_digits(bytes as f64 / scale as f64))
+    }
+}
+
+/// Decimal megabytes, as link speeds and datasheets are quoted.
+pub fn rate(bytes_per_second: f64) -> String {
+    format!("{} MB/s", three_digits(bytes_per_second / 1e6))
+}
+
+pub fn latency(seconds: f64) -> String {
+    match seconds {
+        _ if seconds >= 1.0 => format!("{} s", three_digits(seconds)),
+        _ if seconds >= 1e-3 => format!("{} ms", three_digits(seconds * 1e3)),
+        _ => format!("{} us", three_digits(seconds * 1e6)),
+    }
+}
+
+pub fn ratio(value: f64) -> String {
+    if value < 0.01 { format!("{value:.4}x") } else { format!("{value:.2}x") }
+}
+
+pub fn unix_now() -> f64 {
+    SystemTime::now().duration_since(UNIX_EPOCH).map_or(0.0, |since| since.as_millis() as f64 / 1e3)
+}
+
+pub fn timestamp(unix_seconds: f64) -> String {
+    const YEAR_9999: u64 = 253_370_764_800;
+    let time = UNIX_EPOCH + Duration::from_secs((unix_seconds as u64).min(YEAR_9999));
+    humantime::format_rfc3339_seconds(time).to_string()
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    #[test]
+    fn binary_sizes_parse_however_they_are_typed() {
+        for text in ["16KiB", "16 kib", " 16KIB ", "16Ki", "16384", "16384 B", "0.015625MiB"] {
+            assert_eq!(parse_size(text), Ok(16384), "{text}");
+        }
+    }
+
+    #[test]
+    fn a_size_with_two_readings_is_refused_with_both() {
+        for text in ["16k", "16K", "16KB", "16 kb"] {
+            let error = parse_size(text).unwrap_err();
+            assert!(error.contains("16KiB for 16384 bytes, or 16000"), "{error}");
+        }
+    }
+
+    #[test]
+    fn nonsense_is_not_a_size() {
+        for text in ["", "-1", "1,5GiB", "1.5", "1e3", "KiB", "99999999TiB", "16 blocks"] {
+            assert!(parse_size(text).is_err(), "{text}");
+        }
+    }
+
+    #[test]
+    fn five_capital_m_is_never_five_months() {
+        assert!(parse_duration("5M").unwrap_err().contains("ambiguous"));
+        assert_eq!(parse_duration("5 MIN"), Ok(Duration::from_secs(300)));
+        assert!(parse_duration("300").is_err());
+    }
+
+    proptest! {
+        #![proptest_config(crate::testing::seeded())]
+
+        #[test]
+        fn a_printed_size_reads_back_within_its_rounding(bytes in MIB..1 << 45) {
+            let read = parse_size(&size(bytes)).unwrap();
+            prop_assert!(read.abs_diff(bytes) as f64 <= bytes as f64 * 0.006);
+        }
+    }
+}
