@@ -1,0 +1,39 @@
+"""A real collapse on a real daemon, and the shipped rules with their waits cut to seconds."""
+
+import contextlib
+import json
+
+import yaml
+
+from alerts.alertmanager import RULES
+from lab.daemon import READS, WRITES, Daemon
+from lab.disks import filesystem
+from lab.shell import wait_for
+
+
+def hurried_rules(folder):
+    rules = yaml.safe_load(RULES.read_text())
+    for group in rules["groups"]:
+        for rule in group["rules"]:
+            if "for" in rule:
+                rule["for"] = "2s"
+    file = folder / "rules.yaml"
+    file.write_text(json.dumps(rules))
+    return file
+
+
+@contextlib.contextmanager
+def daemon_without_barriers(folder, **config):
+    """Yields the daemon and its filesystem, which collapses on `remount("barrier=1")`."""
+    with filesystem(folder / "data", options="barrier=0") as disk:
+        config = {"interval": "500ms", "write_budget": "100GiB", "file_size": "8MiB"} | config
+        config["targets"] = [{"path": disk.path, "name": "data"}, *config.get("targets", [])]
+        with Daemon(folder, config=config) as daemon:
+            yield daemon, disk
+
+
+def learn(daemon):
+    def learnt():
+        return len(daemon.metrics().series("diskprobe_baseline_ratio", target="data")) == len(READS + WRITES)
+
+    wait_for(learnt, "the baselines", 90)

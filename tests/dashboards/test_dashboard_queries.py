@@ -1,0 +1,124 @@
+"""Every query of every dashboard finds data in a real Prometheus that scrapes a real daemon."""
+
+import contextlib
+import re
+import time
+
+import pytest
+
+from alerts.alertmanager import QuietHandler, serving
+from alerts.staged import daemon_without_barriers, hurried_rules, learn
+from dashboards.boards import BOARDS, panels
+from lab.prometheus import prometheus
+from lab.shell import REPO, wait_for
+
+# A loop device has no link, so these alone are stand-ins.
+LINK_SERIES = """\
+diskprobe_link_ceiling_bytes_per_second{target="data"} 6e8
+diskprobe_disk_link_bytes_per_second{device="sda",bus="sas"} 6e8
+diskprobe_disk_link_max_bytes_per_second{device="sda",bus="sas"} 12e8
+diskprobe_finding{target="data",kind="above_link_speed",subject="sda"} 1
+diskprobe_finding{target="data",kind="link_degraded",subject="sda"} 1
+"""
+
+
+class Links(QuietHandler):
+    def do_GET(self):
+        self.send_response(200)
+        self.send_header("Content-Type", "text/plain; version=0.0.4")
+        self.end_headers()
+        self.wfile.write(LINK_SERIES.encode())
+
+
+def fleet_config(folder, daemon, links):
+    """One daemon scraped as ten hosts, of which five seem to run another kernel."""
+    other_kernel = {
+        "source_labels": ["__name__", "instance"],
+        "regex": "diskprobe_kernel_info;db[5-9]",
+        "target_label": "release",
+        "replacement": "next",
+    }
+    hosts = [{"targets": [daemon], "labels": {"instance": f"db{n}", "node": f"db{n}"}} for n in range(10)]
+    # A loop device has no model either, and peers need one.
+    model = {"source_labels": ["__name__"], "regex": "diskprobe_target_info", "target_label": "model"}
+    return {
+        "global": {"scrape_interval": "2s", "evaluation_interval": "1s"},
+        "rule_files": [hurried_rules(folder)],
+        "scrape_configs": [
+            {
+                "job_name": "diskprobe",
+                "static_configs": hosts,
+                "metric_relabel_configs": [other_kernel, model | {"replacement": "loop"}],
+            },
+            {"job_name": "links", "static_configs": [{"targets": [links], "labels": {"instance": "db0"}}]},
+        ],
+    }
+
+
+@contextlib.contextmanager
+def troubled_fleet(folder):
+    gone = {"path": folder / "gone", "name": "gone", "workloads": ["direct_read_1"]}
+    with (
+        serving(Links) as links,
+        daemon_without_barriers(folder, targets=[gone], detector={"learning_runs": 24}) as (daemon, disk),
+        prometheus(folder, fleet_config(folder, daemon.address, links)) as server,
+    ):
+        learn(daemon)
+        disk.remount("barrier=1")
+        daemon.wait_for_verdict("collapsed", ["buffered_fsync_4"])
+        wait_for(lambda: server.query('ALERTS{alertname="DiskprobeKernelRegression"}'), "the rules to notice")
+        yield server
+
+
+def interpolate(text, values):
+    return re.sub(r"\$(__\w+|[a-z]+)", lambda found: values[found[1]], text)
+
+
+def choose_variables(server, board):
+    """Gives each variable the value that Grafana would on opening the dashboard."""
+    values = {"__rate_interval": "1m", "__range": "5m"}
+    for variable in board["templating"]["list"]:
+        if variable["type"] == "query":
+            series, label = re.fullmatch(r"label_values\((.*), (\w+)\)", variable["query"]).groups()
+            options = server.api(f"label/{label}/values", **{"match[]": interpolate(series, values)})
+            assert options, variable["name"]
+            chosen = variable.get("current", {}).get("value", options[0])
+            assert chosen in [*options, "$__all"]
+            values[variable["name"]] = variable["allValue"] if chosen == "$__all" else chosen
+    return values
+
+
+def labels_with_data(server, query, values):
+    """The label names of the series that hold a number, or None if none does."""
+    expression = interpolate(query["expr"], values)
+    if query.get("instant"):
+        found = [each | {"values": [each["value"]]} for each in server.query(expression)]
+    else:
+        now = time.time()
+        found = server.api("query_range", query=expression, start=now - 60, end=now, step=2)["result"]
+    found = [each for each in found if any(value != "NaN" for _, value in each["values"])]
+    return {label for each in found for label in each["metric"]} if found else None
+
+
+def faults(server, board):
+    values = choose_variables(server, board)
+    queries = [(panel["title"], query) for panel in panels(board) for query in panel["targets"]]
+    queries += [(each["name"], each) for each in board["annotations"].get("list", [])]
+    for title, query in queries:
+        labels = labels_with_data(server, query, values)
+        shown = set(re.findall(r"{{(\w+)}}", query.get("legendFormat", query.get("titleFormat", ""))))
+        if labels is None:
+            yield f"{board['title']}: {title}: no data from {query['expr']}"
+        elif shown - labels:
+            yield f"{board['title']}: {title}: no label {shown - labels}"
+
+
+def test_every_panel_variable_and_annotation_finds_data(folder):
+    with troubled_fleet(folder) as server:
+        assert [fault for board in BOARDS.values() for fault in faults(server, board)] == []
+
+
+@pytest.mark.parametrize("line", LINK_SERIES.splitlines())
+def test_a_stand_in_is_as_the_catalogue_has_it(line):
+    name, labels = line.split("{")[0], re.findall(r"(\w+)=", line)
+    assert f'"{name}" [{", ".join(labels)}]' in (REPO / "src/metrics/catalogue.rs").read_text()
