@@ -1,7 +1,7 @@
 {{/* The init container. It sees the state folder and what `create` needs, never the host's root. */}}
 {{- define "diskprobe.prepare" -}}
-{{- $folders := list "/" "/var/lib/diskprobe" "" }}
-{{- $mounts := list (dict "name" "state" "mountPath" "/var/lib/diskprobe") }}
+{{- $folders := list "/" "/state" "" }}
+{{- $mounts := list (dict "name" "state" "mountPath" "/state") }}
 {{- range $index, $target := .Values.targets }}
   {{- if .create }}
     {{- $onRoot := eq .mountpoint "/" }}

@@ -53,7 +53,6 @@ spec:
           args:
             - run
             - --config=/etc/diskprobe/diskprobe.yaml
-            - --state-dir=/var/lib/diskprobe
             - --web.listen-address=:{{ int .Values.web.port }}
             {{- if .Values.web.existingSecret }}
             - --web.config.file=/etc/diskprobe-web/web.yaml
@@ -63,6 +62,11 @@ spec:
             - --path.rootfs=/host
             - --path.procfs=/host/proc
             - --path.sysfs=/host/sys
+          env:
+            # The node's own path: the control socket is named after it, and with hostNetwork it must
+            # differ between daemons. Commands run by `kubectl exec` read it too.
+            - name: STATE_DIRECTORY
+              value: {{ include "diskprobe.statePath" . | replace "$" "$$" | quote }}
           ports:
             - name: metrics
               containerPort: {{ int .Values.web.port }}
@@ -88,7 +92,7 @@ spec:
               readOnly: true
             {{- end }}
             - name: state
-              mountPath: /var/lib/diskprobe
+              mountPath: {{ include "diskprobe.statePath" . | quote }}
             {{- if .Values.targets }}
             # Read-only covers the root filesystem alone. Other filesystems keep their own mode
             # and follow the host's mounts, where a volume of their own would keep the disk busy.

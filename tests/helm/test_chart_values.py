@@ -1,0 +1,152 @@
+import json
+import re
+
+import pytest
+import yaml
+
+from helm.chart import CHART, host_mounts, only, pod, render, template
+from lab.daemon import Daemon
+from lab.prometheus import prometheus, scrape_config
+from lab.shell import diskprobe, sh, wait_for
+
+STATE = "/var/lib/diskprobe-kubernetes/monitoring/diskprobe"
+DATA = {"path": "/data/probe", "mountpoint": "/data"}
+ROOT = {"path": "/var/lib/probe", "mountpoint": "/"}
+
+
+def test_lint_passes():
+    sh("helm", "lint", "--strict", CHART, "--set", "image.repository=localhost/diskprobe")
+
+
+def test_the_default_tag_is_the_binarys_version():
+    version = diskprobe("--version").stdout.split()[1]
+    assert pod(render({}))["containers"][0]["image"] == f"localhost/diskprobe:{version}"
+
+
+def test_no_container_has_privileges_and_only_the_init_container_is_root():
+    spec = pod(render({"targets": [DATA | {"create": True}]}))
+    [daemon], [prepare] = spec["containers"], spec["initContainers"]
+    locked = {
+        "privileged": False,
+        "allowPrivilegeEscalation": False,
+        "readOnlyRootFilesystem": True,
+        "capabilities": {"drop": ["ALL"]},
+    }
+    assert daemon["securityContext"] == locked
+    assert prepare["securityContext"] == locked | {"runAsUser": 0, "runAsNonRoot": False}
+    assert spec["securityContext"]["runAsUser"] == 10390
+    assert "cpu" not in daemon["resources"]["limits"]
+    assert {each["path"] for each in host_mounts(spec, prepare).values()} == {
+        STATE,
+        "/proc/1/mountinfo",
+        "/data",
+    }
+
+
+def test_a_target_that_can_be_unmounted_is_reached_through_the_hosts_root_alone():
+    spec = pod(render({"targets": [DATA, ROOT]}))
+    mounts = host_mounts(spec, spec["containers"][0])
+    assert "/data" not in json.dumps(spec)
+    assert mounts["/host"]["mountPropagation"] == "HostToContainer"
+    writable = {path for path, each in mounts.items() if not each.get("readOnly")}
+    assert writable == {STATE, "/host/var/lib/probe"}
+    assert mounts["/host/var/lib/probe"]["type"] == "Directory"
+
+
+def test_without_targets_the_hosts_root_is_not_mounted():
+    spec = pod(render({}))
+    assert set(host_mounts(spec, spec["containers"][0])) == {STATE, "/host/proc", "/host/sys"}
+
+
+def test_the_state_folder_keeps_the_nodes_name_so_control_sockets_differ():
+    spec = pod(render({"hostNetwork": True, "state": {"hostPath": "/srv/state"}}))
+    [daemon] = spec["containers"]
+    assert daemon["env"] == [{"name": "STATE_DIRECTORY", "value": "/srv/state"}]
+    assert host_mounts(spec, daemon)["/srv/state"]["path"] == "/srv/state"
+
+
+def test_probes_follow_the_web_config():
+    def liveness(**web):
+        return pod(render({"web": {"existingSecret": "web", **web}}))["containers"][0]["livenessProbe"]
+
+    assert liveness()["httpGet"] == {"path": "/-/healthy", "port": "metrics", "scheme": "HTTP"}
+    assert liveness(tls=True)["httpGet"]["scheme"] == "HTTPS"
+    assert liveness(tls=True, clientCertificates=True)["tcpSocket"] == {"port": "metrics"}
+
+
+def test_kubernetes_does_not_expand_a_dollar_in_a_path():
+    spec = pod(render({"targets": [DATA | {"path": "/data/$(HOME)$$", "create": True}]}))
+    assert spec["initContainers"][0]["args"][-1] == "$$(HOME)$$$$"
+
+
+@pytest.mark.parametrize(
+    ("values", "complaint"),
+    [
+        ({"image": {"repository": ""}}, "no image is published"),
+        ({"target": [DATA]}, "'target' not allowed"),
+        ({"config": {"intervall": "1m"}}, "'intervall' not allowed"),
+        ({"config": {"targets": [DATA]}}, "move it to targets"),
+        ({"targets": [{"path": "/data/probe"}]}, "missing property 'mountpoint'"),
+        ({"targets": [DATA | {"path": "data/probe"}]}, "/targets/0/path"),
+        ({"targets": [DATA | {"path": "/data/../etc"}]}, "/targets/0/path"),
+        ({"targets": [ROOT | {"path": "/"}]}, "/targets/0/path"),
+        ({"targets": [DATA | {"path": "/database/probe"}]}, "not under its mountpoint"),
+        ({"targets": [DATA, DATA | {"name": "again"}]}, "repeats"),
+        ({"targets": [DATA | {"name": "a"}, ROOT | {"name": "a"}]}, "repeats"),
+        ({"targets": [DATA | {"path": "/data", "create": True}]}, "a folder of its own"),
+        ({"targets": [DATA | {"create": True}], "prepare": {"enabled": False}}, "needs prepare.enabled"),
+        ({"runAsUser": 0}, "/runAsUser"),
+        ({"web": {"tls": True}}, "needs web.existingSecret"),
+        ({"web": {"existingSecret": "web", "clientCertificates": True}}, "needs web.tls"),
+        ({"hostNetwork": True, "networkPolicy": {"enabled": True}}, "does not apply"),
+    ],
+)
+def test_bad_values_are_refused(values, complaint):
+    done = template(values, check=False)
+    assert done.returncode != 0
+    assert complaint in done.stderr
+
+
+def test_the_schema_takes_the_same_keys_as_the_daemon():
+    daemon = json.loads((CHART.parents[1] / "config/diskprobe.schema.json").read_text())
+    chart = json.loads((CHART / "values.schema.json").read_text())["properties"]
+    target = daemon["$defs"][daemon["properties"]["targets"]["items"]["$ref"].split("/")[-1]]
+    assert set(chart["config"]["properties"]) == set(daemon["properties"])
+    assert set(chart["targets"]["items"]["properties"]) == {*target["properties"], "create"}
+
+
+def test_the_manual_names_every_value():
+    page = (CHART.parents[1] / "docs/kubernetes.md").read_text()
+    values = yaml.safe_load((CHART / "values.yaml").read_text())
+    assert [key for key in values if not re.search(f"`{key}[`.]", page)] == []
+
+
+def test_prometheus_labels_a_pods_series_by_its_node(folder):
+    zone = {"action": "replace", "replacement": "a", "targetLabel": "zone"}
+    monitor = only(render({"monitor": {"enabled": True, "endpoint": {"relabelings": [zone]}}}), "PodMonitor")
+    [endpoint] = monitor["spec"]["podMetricsEndpoints"]
+    relabelings = [
+        {key.replace("Label", "_label"): value for key, value in each.items()}
+        for each in endpoint["relabelings"]
+    ]
+    # What the operator has set by the time it applies a monitor's own relabelings.
+    discovered = {
+        "__meta_kubernetes_pod_node_name": "node-7",
+        "job": "monitoring/diskprobe",
+        "namespace": "monitoring",
+        "pod": "diskprobe-x7k2p",
+        "container": "diskprobe",
+        "endpoint": "metrics",
+    }
+    with Daemon(folder) as daemon:
+        targets = [{"targets": [daemon.address], "labels": discovered}]
+        with prometheus(folder, scrape_config(static_configs=targets, relabel_configs=relabelings)) as server:
+            [series] = wait_for(lambda: server.query("diskprobe_interval_seconds"), "a scrape")
+    assert series["metric"] == {
+        "__name__": "diskprobe_interval_seconds",
+        "job": "diskprobe",
+        "instance": "node-7",
+        "node": "node-7",
+        "namespace": "monitoring",
+        "zone": "a",
+    }

@@ -1,0 +1,123 @@
+"""The image and the chart under a real kubelet. The checks share one node and run in order."""
+
+import shlex
+
+import bcrypt
+import pytest
+
+from helm.chart import CHART
+from lab.shell import diskprobe, sh, wait_for
+from manual.guest import PATIENCE, boot, measures
+from manual.node import one_node_cluster
+
+pytestmark = pytest.mark.timeout(1200)
+
+WORKLOADS = ["direct_write_1", "buffered_fsync_4"]
+TARGETS = [
+    {"name": "data", "path": "/data/probe", "mountpoint": "/data", "workloads": WORKLOADS},
+    {"name": "root", "path": "/srv/probe", "mountpoint": "/", "workloads": WORKLOADS},
+]
+VALUES = {
+    "prepare": {"image": "localhost/busybox:lab"},
+    "config": {"interval": "3s", "file_size": "8MiB", "stall_after": "10s"},
+    "targets": [each | {"create": True} for each in TARGETS],
+}
+
+
+class Node:
+    def __init__(self, guest, cluster):
+        self.guest, self.cluster = guest, cluster
+
+    def deploy(self, values):
+        self.cluster.helm("upgrade", "diskprobe", CHART, values, "--install")
+        self.cluster.run("kubectl", "rollout", "status", "daemonset/diskprobe", timeout=PATIENCE)
+
+    def status(self):
+        [pod] = self.cluster.get("pods")["items"]
+        return pod["status"]
+
+    def wait_for(self, what, condition):
+        return self.guest.wait_for_metrics(f"{self.status()['podIP']}:10390", what, condition)
+
+    def execute(self, *command):
+        """As `kubectl exec` does, through the container runtime."""
+        container = self.status()["containerStatuses"][0]["containerID"].split("/")[-1]
+        runtime = f"ctr --namespace k8s.io tasks exec --exec-id check {container}"
+        return self.guest.output(f"{runtime} {shlex.join(command)} </dev/null")
+
+
+@pytest.fixture(scope="module")
+def node(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("kubelet")
+    version = diskprobe("--version").stdout.split()[1]
+    with boot(folder) as guest, one_node_cluster(guest, folder, version) as cluster:
+        yield Node(guest, cluster)
+        print(cluster.run("kubectl", "get", "events").stdout, guest.output("tail /var/log/pods/*/*/*"))
+
+
+def test_a_fresh_node_is_probed_by_an_unprivileged_pod(node):
+    node.deploy(VALUES)
+    node.wait_for("the root filesystem", measures("root"))
+    metrics = node.wait_for("the data disk", measures("data"))
+    print({each.labels["source"]: each.labels["state"] for each in metrics.series("diskprobe_source_up")})
+    assert metrics.findings() == set()
+    assert metrics.value("diskprobe_state_ok") == 1
+    assert metrics.series("diskprobe_mount_info", target="data", mountpoint="/data", fstype="ext4")
+    assert metrics.series("diskprobe_target_disk_info", target="data", device="vdb")
+    assert metrics.series("diskprobe_target_disk_info", target="root", device="vda")
+
+    process = node.guest.output("cat /proc/$(pgrep --oldest --exact diskprobe)/status")
+    for line in ["Uid:\t10390\t", "CapBnd:\t0000000000000000", "NoNewPrivs:\t1", "Seccomp:\t2"]:
+        assert line in process
+    assert "data" in node.execute("diskprobe", "status")
+
+
+def test_the_pod_follows_the_hosts_mounts_and_stays_up_through_a_stall(node):
+    guest = node.guest
+    wait_for(lambda: guest.succeeds("umount /data"), "umount")
+    wait_for(guest.data_disk_is_free, "the disk to be released")
+    node.wait_for("the finding", lambda each: "not_mounted" in each.findings(target="data"))
+    guest.run("mount /data")
+    node.wait_for("probing to resume", measures("data"))
+
+    guest.run("fsfreeze --freeze /data")
+    try:
+        # Longer than the readiness probe takes to give up.
+        node.wait_for("a stall", lambda each: each.value("diskprobe_stall_seconds", target="data") > 45)
+        [container] = node.status()["containerStatuses"]
+        assert (container["ready"], container["restartCount"]) == (True, 0)
+    finally:
+        guest.run("fsfreeze --unfreeze /data")
+    node.wait_for("probing to resume", measures("data"))
+
+
+def test_a_new_pod_keeps_the_baselines_and_starts_without_a_mount(node):
+    def baseline(metrics):
+        return metrics.value("diskprobe_baseline_bytes_per_second", target="root")
+
+    node.wait_for("a baseline", baseline)
+    wait_for(lambda: node.guest.succeeds("umount /data"), "umount")
+    # Too slow to learn again in the time that this check waits.
+    node.deploy(VALUES | {"config": VALUES["config"] | {"interval": "2m"}})
+    node.wait_for("the old baseline", baseline)
+    node.wait_for("the finding", lambda each: "not_mounted" in each.findings(target="data"))
+    assert node.guest.output("ls -A /data") == ""
+    node.guest.run("mount /data")
+
+
+def test_tls_and_a_password_with_no_root_container(node, tmp_path):
+    certificate = ("-keyout", tmp_path / "tls.key", "-out", tmp_path / "tls.crt", "-subj", "/CN=diskprobe")
+    sh("openssl", "req", "-x509", "-newkey", "rsa:2048", "-nodes", *certificate)
+    (tmp_path / "web.yaml").write_text(
+        "tls_server_config: {cert_file: tls.crt, key_file: tls.key}\n"
+        f"basic_auth_users: {{prometheus: '{bcrypt.hashpw(b'sesame', bcrypt.gensalt(4)).decode()}'}}\n"
+    )
+    node.cluster.run("kubectl", "create", "secret", "generic", "web", f"--from-file={tmp_path}")
+    web = {"existingSecret": "web", "tls": True}
+    node.deploy(VALUES | {"targets": TARGETS, "prepare": {"enabled": False}, "web": web})
+
+    assert "initContainerStatuses" not in node.status()
+    scrape = f"curl --silent --insecure https://{node.status()['podIP']}:10390/metrics"
+    assert node.guest.output(f"{scrape} --output /dev/null --write-out '%{{http_code}}'") == "401"
+    measured = f"sleep 1; {scrape} --user prometheus:sesame | grep '^diskprobe_throughput.*\"data\"'"
+    wait_for(lambda: node.guest.succeeds(measured), "a measurement over TLS", PATIENCE)
