@@ -120,7 +120,7 @@ impl Live {
             !self.findings.iter().any(|old| (old.kind, &old.subject) == (finding.kind, &finding.subject))
         };
         for finding in found.iter().filter(is_new) {
-            tracing::warn!(target = ?finding.target, kind = %finding.kind, "{}", text::printable(&finding.message));
+            tracing::warn!(target = finding.target, kind = %finding.kind, "{}", text::printable(&finding.message));
         }
         self.findings = found;
     }

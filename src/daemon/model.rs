@@ -144,7 +144,7 @@ impl Model {
 
     pub fn log_events(&mut self, name: &str) {
         for event in self.target(name).1.memory.unlogged.drain(..) {
-            tracing::info!(target = ?name, event = %event.kind, "{}", text::printable(&event.message));
+            tracing::info!(target = name, event = %event.kind, "{}", text::printable(&event.message));
         }
     }
 
@@ -175,8 +175,8 @@ fn log_run(target: &str, run: &Run, previous: Option<Reason>) {
         run.bytes_per_second.map_or_else(|| text::printable(run.message.as_deref().unwrap_or_default()), units::rate);
     let was_working = previous.is_some_and(|previous| previous.outcome().has_number() || previous == Reason::Budget);
     match outcome.has_number() {
-        true if !was_working => tracing::info!(?target, %workload, %outcome, "{message}"),
-        false if previous != Some(reason) => tracing::warn!(?target, %workload, %outcome, %reason, "{message}"),
-        _ => tracing::debug!(?target, %workload, %outcome, %reason, "{message}"),
+        true if !was_working => tracing::info!(target, %workload, %outcome, "{message}"),
+        false if previous != Some(reason) => tracing::warn!(target, %workload, %outcome, %reason, "{message}"),
+        _ => tracing::debug!(target, %workload, %outcome, %reason, "{message}"),
     }
 }

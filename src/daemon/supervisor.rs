@@ -53,7 +53,7 @@ async fn supervise(options: Options) -> Result<()> {
         start(&daemon).await?;
         let server = spawn_local(web::serve(listener, daemon.clone()));
         let names: Vec<_> = daemon.model().live.keys().cloned().collect();
-        tracing::info!(%address, targets = names.len(), state = ?daemon.options.state_folder, version = env!("CARGO_PKG_VERSION"), "listening");
+        tracing::info!(%address, targets = names.len(), state = %daemon.options.state_folder.display(), version = env!("CARGO_PKG_VERSION"), "listening");
         watch(&daemon, names, &watchers);
         spawn_local(reload_on(hangup, daemon.clone(), watchers.clone()));
         daemon.ready.set(true);

@@ -277,6 +277,8 @@ impl Track {
         let state = match self.state {
             _ if ratio < limits.deep() || (all_slow && ratio < limits.degraded_below) => State::Collapsed,
             State::Collapsed if ratio < limits.collapsed_below + MARGIN => State::Collapsed,
+            // Confirming runs are about to tell how far it fell.
+            State::Healthy if ratio < 1.0 && self.wants_confirming_run() && !self.judging => State::Healthy,
             _ if ratio < 1.5 * limits.deep() || (ratio < degraded_below && best < limits.degraded_below + MARGIN) => {
                 State::Degraded
             }

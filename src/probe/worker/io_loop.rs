@@ -13,11 +13,10 @@ use hdrhistogram::Histogram;
 use procfs::FromRead;
 use procfs::process::Schedstat;
 
+use super::block::Block;
 use crate::probe::run::{LATENCY_BOUNDS, Latency, Timing};
 use crate::probe::workload::{Pattern, SyncMode, Workload};
 
-/// No device asks more of a direct I/O buffer.
-const BUFFER_ALIGNMENT: usize = 4096;
 const LONGEST_CALL_NANOS: u64 = 100_000_000_000;
 
 pub struct Measurement {
@@ -162,25 +161,12 @@ fn runqueue_nanos() -> u64 {
     Schedstat::from_file("/proc/thread-self/schedstat").map_or(0, |stat| stat.run_delay)
 }
 
-/// Changes every word at memory speed, so that neither compression nor deduplication finds anything.
-fn scramble(block: &mut [u8], key: u64) {
-    let (words, rest) = block.as_chunks_mut::<8>();
-    for word in words {
-        *word = u64::from_ne_bytes(*word).wrapping_add(key).to_ne_bytes();
-    }
-    rest.iter_mut().zip(key.to_ne_bytes()).for_each(|(byte, key)| *byte ^= key);
-}
-
 impl Shared<'_> {
     fn work(&self) -> io::Result<Worker> {
         let size = self.workload.block_size as usize;
         let mut random = fastrand::Rng::new();
         // Reads have a block of their own, or a mixed run would write back what it had read.
-        let stride = size.next_multiple_of(BUFFER_ALIGNMENT);
-        let mut memory = vec![0; 2 * stride + BUFFER_ALIGNMENT];
-        random.fill(&mut memory);
-        let aligned = memory.as_ptr().align_offset(BUFFER_ALIGNMENT);
-        let (incoming, outgoing) = memory[aligned..].split_at_mut(stride);
+        let (mut incoming, mut outgoing) = (Block::random(size), Block::random(size));
         let [reads, writes, syncs, commits] = [(); 4].map(|()| Calls::new());
 
         // Waking from a barrier would stagger the threads by a good part of a short run.
@@ -191,7 +177,7 @@ impl Shared<'_> {
         let waited_before = runqueue_nanos();
         let started = Instant::now();
         let mut worker = Worker { reads, writes, syncs, commits, started, ended: started, waited_nanos: 0 };
-        let looped = self.issue(&mut worker, &mut incoming[..size], &mut outgoing[..size], &mut random);
+        let looped = self.issue(&mut worker, incoming.bytes(), &mut outgoing, &mut random);
         looped.inspect_err(|_| self.failed.store(true, Relaxed))?;
         let last_out = self.running.fetch_sub(1, AcqRel) == 1;
         if last_out
@@ -208,7 +194,7 @@ impl Shared<'_> {
         &self,
         worker: &mut Worker,
         incoming: &mut [u8],
-        outgoing: &mut [u8],
+        outgoing: &mut Block,
         random: &mut fastrand::Rng,
     ) -> io::Result<()> {
         let workload = self.workload;
@@ -232,9 +218,9 @@ impl Shared<'_> {
                 now = worker.reads.ended(now);
                 continue;
             }
-            scramble(outgoing, random.u64(..));
+            let data = outgoing.scrambled(random.u64(..));
             let start = Instant::now();
-            self.file.write_all_at(outgoing, offset)?;
+            self.file.write_all_at(data, offset)?;
             now = worker.writes.ended(start);
             let done = self.writes_done.fetch_add(1, Relaxed) + 1;
             if self.sync_is_due(done, now) {

@@ -1,6 +1,7 @@
 //! The probe child. Everything here may block for ever.
 
 mod account;
+mod block;
 mod evidence;
 mod io_loop;
 mod scratch;

@@ -6,12 +6,13 @@ use std::os::unix::fs::{FileExt, MetadataExt};
 use std::time::Duration;
 
 use nix::errno::Errno;
-use nix::fcntl::{AtFlags, OFlag, PosixFadviseAdvice, openat, posix_fadvise, renameat};
+use nix::fcntl::{AtFlags, FcntlArg, OFlag, PosixFadviseAdvice, fcntl, openat, posix_fadvise, renameat};
 use nix::sys::stat::{FileStat, Mode, SFlag, fstat, fstatat, mkdirat};
 use nix::sys::statvfs::fstatvfs;
 use nix::unistd::{UnlinkatFlags, Whence, geteuid, lseek, unlinkat};
 
 use super::account::Account;
+use super::block::{ALIGNMENT, Block};
 use crate::probe::child::emit;
 use crate::probe::job::{Event, FreeFloor, Round};
 use crate::probe::run::{Doing, Failure, Reason};
@@ -25,7 +26,7 @@ const UNFINISHED: &str = "unfinished";
 const FILES: [&str; 4] = ["direct", "buffered", "append", UNFINISHED];
 const FILL_CHUNK: u64 = MIB;
 /// Bounds the dirty data that a neighbour's sync may have to wait for.
-const FILL_SYNC_EVERY: u64 = 4 * MIB;
+const FILL_SYNC_EVERY: u64 = 8 * MIB;
 
 pub struct Scratch {
     target: File,
@@ -170,19 +171,24 @@ impl Scratch {
     }
 
     fn fill(&self, mut file: &File, written: &mut u64) -> io::Result<()> {
-        let (mut random, mut chunk) = (fastrand::Rng::new(), vec![0; FILL_CHUNK as usize]);
+        // Past the page cache where that is possible: it costs far less CPU, and evicts nobody's pages.
+        if self.file_size.is_multiple_of(ALIGNMENT as u64) {
+            let _ = fcntl(file, FcntlArg::F_SETFL(OFlag::O_DIRECT));
+        }
+        let mut block = Block::random(FILL_CHUNK as usize);
         while *written < self.file_size {
-            let chunk = &mut chunk[..FILL_CHUNK.min(self.file_size - *written) as usize];
-            random.fill(chunk);
+            let chunk = &block.scrambled(fastrand::u64(..))[..FILL_CHUNK.min(self.file_size - *written) as usize];
             *written += chunk.len() as u64;
             file.write_all(chunk)?;
-            if written.is_multiple_of(FILL_SYNC_EVERY) || *written == self.file_size {
+            if written.is_multiple_of(FILL_SYNC_EVERY) {
                 file.sync_data()?;
                 drop_cache(file);
-                emit(&Event::Working(Duration::ZERO));
             }
+            emit(&Event::Working(Duration::ZERO));
         }
-        file.sync_all()
+        file.sync_all()?;
+        drop_cache(file);
+        Ok(())
     }
 
     pub fn open_for(&self, workload: &Workload, flags: OFlag) -> Result<File, Failure> {
