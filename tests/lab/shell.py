@@ -6,7 +6,7 @@ import os
 import socket
 import subprocess
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -24,13 +24,15 @@ def sh(*command: object, check: bool = True, **options: Any) -> subprocess.Compl
     return done
 
 
-def diskprobe(*arguments: object, **options: Any) -> subprocess.CompletedProcess[str]:
-    return sh(BINARY, *arguments, check=False, **options)
+def diskprobe(
+    *arguments: object, wrapper: Sequence[object] = (), **options: Any
+) -> subprocess.CompletedProcess[str]:
+    return sh(*wrapper, BINARY, *arguments, check=False, **options)
 
 
-def report(*arguments: object, code: int = 0) -> Any:
+def report(*arguments: object, code: int = 0, **options: Any) -> Any:
     """The JSON that a command prints, after checking its exit code."""
-    done = diskprobe(*arguments, "--format", "json")
+    done = diskprobe(*arguments, "--format", "json", **options)
     assert done.returncode == code, f"exit {done.returncode}\n{done.stdout[:3000]}\n{done.stderr}"
     return json.loads(done.stdout)
 
