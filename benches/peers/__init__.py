@@ -1,0 +1,1 @@
+"""diskprobe beside fio, sysbench and node_exporter. `scripts/bench` runs it."""
