@@ -44,6 +44,14 @@ fn a_mistake_is_named_with_its_line_and_the_nearest_valid_name() {
 }
 
 #[test]
+fn a_mistake_that_an_editor_hides_is_named() {
+    let whole = |text| load(text).unwrap_err().to_string();
+    assert!(whole("detector:\n\tlearning_runs: 9").ends_with("line 2 is indented with a tab; use spaces"));
+    assert!(whole("interval:\u{a0}5m\ntargets:").ends_with("line 1 has a no-break space; use a plain one"));
+    assert!(whole("detector: {collapsed_below: '0.5'}").ends_with("expected a number without quotes"));
+}
+
+#[test]
 fn letter_case_spacing_and_line_ends_change_nothing() {
     let clean =
         "targets:\n- path: /Data\n  workloads: [mine]\nworkloads:\n- {name: mine, pattern: append, sync: o_sync}";

@@ -56,6 +56,24 @@ impl Document {
     }
 
     pub fn parse<T: DeserializeOwned>(&self) -> Result<T> {
+        self.parse_strictly().map_err(|error| match self.invisible_mistake() {
+            Some(help) => anyhow!("{error}\n  help: {help}"),
+            None => error,
+        })
+    }
+
+    /// The parser's own words for these name neither, and an editor shows both as spaces.
+    fn invisible_mistake(&self) -> Option<String> {
+        (1..).zip(self.text.lines()).find_map(|(number, line)| match line {
+            _ if line.trim_start_matches(' ').starts_with('\t') => {
+                Some(format!("line {number} is indented with a tab; use spaces"))
+            }
+            _ if line.contains('\u{a0}') => Some(format!("line {number} has a no-break space; use a plain one")),
+            _ => None,
+        })
+    }
+
+    fn parse_strictly<T: DeserializeOwned>(&self) -> Result<T> {
         let file = self.path.display();
         // The scanner's time is quadratic in open brackets, and is spent before any value can be refused.
         let (mut depth, mut deepest, mut opened) = (0usize, 0, 0);
@@ -116,7 +134,13 @@ fn with_suggestion(message: &str) -> String {
         Some((what, (name, valid))) => {
             format!("unknown {what} `{name}`; {}", suggest(name, valid.split('`').skip(1).step_by(2)))
         }
-        None => message.to_owned(),
+        None => match message.rsplit_once(", expected ") {
+            Some((found, "f64")) => format!("{found}, expected a number without quotes"),
+            Some((found, "u8" | "u32" | "u64" | "usize")) => {
+                format!("{found}, expected a whole number in range, without quotes")
+            }
+            _ => message.to_owned(),
+        },
     }
 }
 
