@@ -8,6 +8,8 @@ use super::settings::Change;
 use crate::host::storage::Storage;
 use crate::units;
 
+const FLAT: std::ops::RangeInclusive<f64> = 0.8..=1.25;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, strum::Display)]
 #[serde(rename_all = "lowercase")]
 #[strum(serialize_all = "lowercase")]
@@ -48,6 +50,8 @@ pub struct Symptom<'a> {
     /// None when no such workload has a verdict.
     reads_moved: Option<bool>,
     writes_moved: Option<bool>,
+    /// The workloads without a verdict against them are also close to their baselines.
+    rest_is_flat: bool,
 }
 
 /// In the order in which they are listed when the evidence does not tell them apart.
@@ -105,6 +109,10 @@ impl<'a> Symptom<'a> {
                 .max_by(|a, b| a.state.cmp(&b.state).then(distance(a).total_cmp(&distance(b)))),
             reads_moved: moved(false),
             writes_moved: moved(true),
+            rest_is_flat: movements
+                .iter()
+                .filter(|each| moved(each.writes) == Some(false))
+                .all(|each| FLAT.contains(&each.ratio())),
         }
     }
 
@@ -117,8 +125,10 @@ impl<'a> Symptom<'a> {
         let worst = self.worst?;
         let [before, after] = [worst.before, worst.after].map(|sample| units::rate(sample.bytes_per_second));
         let others = match (self.reads_moved, self.writes_moved) {
-            (Some(false), _) => ", reads unchanged",
-            (_, Some(false)) => ", writes unchanged",
+            (Some(false), _) if self.rest_is_flat => ", reads unchanged",
+            (Some(false), _) => ", reads within their noise",
+            (_, Some(false)) if self.rest_is_flat => ", writes unchanged",
+            (_, Some(false)) => ", writes within their noise",
             (Some(true), Some(true)) => ", reads and writes both moved",
             _ => "",
         };
