@@ -18,6 +18,11 @@ use crate::verdict::settings::{Change, Settings};
 use crate::verdict::suspects::{self, Movement, Suspect, Symptom};
 
 const MOST_REPORT_BYTES: u64 = 32 * MIB;
+/// An empty object is two bytes in the file and hundreds in memory.
+const MOST_OBJECTS: usize = 400_000;
+/// Of a report with results, in which each target is matched with each result.
+const MOST_TARGETS: usize = 4096;
+const MOST_RESULTS: usize = 20_000;
 
 /// Judge one JSON report against an earlier one, and rank what changed
 #[derive(clap::Args)]
@@ -96,10 +101,22 @@ fn read(path: &Path) -> Result<Report> {
     }
     let text = read_text(path, MOST_REPORT_BYTES)?;
     let not_a_report = || format!("{} is not a report made with `--format json`", path.display());
-    match serde_json::from_str::<Versioned>(&text).with_context(not_a_report)?.format {
-        FORMAT => serde_json::from_str(&text).with_context(not_a_report),
+    let within = |count: usize, most: usize, what: &str| {
+        ensure!(count <= most, "{} has {count} {what}, over the limit of {most}", path.display());
+        Ok(())
+    };
+    within(text.matches('{').count(), MOST_OBJECTS, "objects")?;
+    let report: Report = match serde_json::from_str::<Versioned>(&text).with_context(not_a_report)?.format {
+        FORMAT => serde_json::from_str(&text).with_context(not_a_report)?,
         other => bail!("{} has format {other}, and this version reads format {FORMAT}", path.display()),
+    };
+    if let Some(results) = report.results.as_ref().filter(|results| !results.is_empty()) {
+        within(results.len(), MOST_RESULTS, "results")?;
+        within(report.targets.len(), MOST_TARGETS, "targets")?;
+        let names: std::collections::HashSet<_> = report.targets.iter().map(ReportTarget::name).collect();
+        ensure!(names.len() == report.targets.len(), "{} names a target twice", path.display());
     }
+    Ok(report)
 }
 
 fn sample(result: &WorkloadResult) -> Option<Sample> {

@@ -77,12 +77,13 @@ impl Args {
             let Recorded { target, run } = parse(text).with_context(|| format!("{}:{line}", self.runs.display()))?;
             let floor =
                 config.targets.iter().find(|each| each.name == target).and_then(|each| each.floors.get(&run.workload));
+            let series = (target.clone(), run.workload.clone());
             ensure!(
-                tracks.len() < MOST_SERIES,
+                tracks.len() < MOST_SERIES || tracks.contains_key(&series),
                 "{}:{line}: over the limit of {MOST_SERIES} targets and workloads",
                 self.runs.display()
             );
-            let (track, last_time) = tracks.entry((target.clone(), run.workload.clone())).or_default();
+            let (track, last_time) = tracks.entry(series).or_default();
             let gap =
                 run.time.zip(*last_time).map(|(time, last)| Duration::from_secs_f64((time - last).clamp(0.0, 3600.0)));
             let Some(sample) = Sample::of(&run, gap.unwrap_or(config.interval)) else { continue };
