@@ -8,6 +8,7 @@ use tracing::Level;
 use super::flags::{RootFlags, StateFlag};
 use super::{Ending, block_on};
 use crate::config::Source;
+use crate::daemon::log::Log;
 use crate::daemon::{self, Options};
 use crate::units::parse_duration;
 
@@ -57,8 +58,10 @@ enum LogFormat {
 
 impl Args {
     pub fn run(self) -> Result<Ending> {
+        let log = Log::start()?;
+        let writer = log.clone();
         let logs = tracing_subscriber::fmt()
-            .with_writer(std::io::stderr)
+            .with_writer(move || writer.clone())
             .with_target(false)
             .with_max_level(self.log_level)
             .log_internal_errors(false);
@@ -66,13 +69,14 @@ impl Args {
             LogFormat::Text => logs.init(),
             LogFormat::Json => logs.json().flatten_event(true).init(),
         }
-        block_on(daemon::run(Options {
+        let ended = block_on(daemon::run(Options {
             source: Source { file: self.config, paths: self.paths, interval: self.interval },
             listen_address: self.listen_address,
             web_config: self.web_config,
             state_folder: self.state.folder()?,
             roots: self.roots.roots()?,
-        }))?;
-        Ok(Ending::Fine)
+        }));
+        log.finish();
+        ended.map(|()| Ending::Fine)
     }
 }

@@ -24,7 +24,7 @@ use super::Daemon;
 use super::model::Model;
 use crate::config::yaml::suggest;
 use crate::metrics::view::Status;
-use crate::store::{Pause, folder};
+use crate::store::folder;
 use crate::units;
 use crate::verdict::memory::EventKind;
 
@@ -159,7 +159,7 @@ fn select(model: &Model, wanted: Option<&str>) -> Result<Vec<String>, String> {
 }
 
 fn apply(model: &mut Model, name: &str, action: Action) {
-    let now = units::unix_now();
+    let (now, boot) = (units::unix_now(), model.boot_clock());
     let (live, state) = model.target(name);
     match action {
         Action::Status | Action::Flush => return,
@@ -170,7 +170,7 @@ fn apply(model: &mut Model, name: &str, action: Action) {
             live.request_round();
         }
         Action::Pause(duration) => {
-            state.pause = Some(Pause { until: duration.map(|duration| now + duration.as_secs_f64()) });
+            state.pause_for(duration, now, boot);
             state.memory.note(now, EventKind::Operator, "paused".into());
         }
         Action::Resume => {

@@ -1,7 +1,6 @@
 //! Loading and saving the state through one child at a time.
 
-use std::cell::Cell;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::rc::Rc;
 use std::time::Duration;
 
@@ -9,12 +8,18 @@ use tokio::sync::{Notify, watch};
 use tokio::time::{sleep, timeout};
 
 use super::Daemon;
+use super::pace::Pace;
+use crate::host::text;
 use crate::probe::child::{Child, Next};
-use crate::store::folder::{Answer, Job, ROLE};
+use crate::probe::placement;
+use crate::store::folder::{Answer, Filesystem, Job, ROLE};
 use crate::units::MIB;
 
 /// After this the state counts as not stored, though the child is still waited for.
 const PATIENCE: Duration = Duration::from_secs(10);
+/// A child that waits for a mount which has since been replaced would never answer.
+const KILL_AFTER: Duration = Duration::from_secs(60);
+const RETRY_GAP: Duration = Duration::from_secs(5);
 /// A save syncs, which would show in a run on the same disk, so it waits this long for rounds to end.
 const WAIT_FOR_ROUNDS: Duration = Duration::from_secs(5);
 const LEAST_GAP: Duration = Duration::from_millis(200);
@@ -23,12 +28,11 @@ const HISTORY_BYTES_PER_TARGET: u64 = 4 * MIB;
 #[derive(Default)]
 pub struct Keeper {
     changed: Notify,
-    /// Saves asked for so far, and how many of those have been tried.
-    requested: Cell<u64>,
+    /// Flushes asked for so far, and how many of those have been tried.
+    requested: watch::Sender<u64>,
     tried: watch::Sender<u64>,
     rounds: watch::Sender<usize>,
-    /// Until the stored state has been read, saving could overwrite baselines that we have not seen.
-    loaded: Cell<bool>,
+    consulted: watch::Sender<bool>,
     pub resolved_folder: watch::Sender<Option<PathBuf>>,
 }
 
@@ -47,90 +51,148 @@ impl Keeper {
         RoundInProgress(self)
     }
 
-    pub fn request_save(&self) -> u64 {
+    pub fn request_save(&self) {
         self.changed.notify_one();
-        self.requested.replace(self.requested.get() + 1) + 1
     }
 
-    /// False if no save was tried in time.
+    /// Saves whatever the pace. False if no save was tried in time.
     pub async fn flush(&self, within: Duration) -> bool {
-        let request = self.request_save();
+        self.requested.send_modify(|requested| *requested += 1);
+        self.request_save();
+        let request = *self.requested.borrow();
         timeout(within, self.tried.subscribe().wait_for(|tried| *tried >= request)).await.is_ok()
     }
+
+    /// Waits until the stored state has been read or has failed to be: it may forbid a probe.
+    pub async fn consulted(&self) {
+        let _ = self.consulted.subscribe().wait_for(|consulted| *consulted).await.map(drop);
+    }
+}
+
+struct Keeping {
+    daemon: Rc<Daemon>,
+    read_from: Option<Filesystem>,
+    /// Until the folder that is there now has been read, saving could overwrite baselines that we have not seen.
+    loaded: bool,
+    pace: Pace,
 }
 
 pub async fn keep(daemon: Rc<Daemon>) {
     let keeper = &daemon.keeper;
-    load(&daemon).await;
+    let mut keeping = Keeping { daemon: daemon.clone(), read_from: None, loaded: false, pace: Pace::default() };
+    let loaded = keeping.load().await;
+    keeping.report(loaded.err());
+    let mut is_behind = false;
     loop {
-        keeper.changed.notified().await;
+        let is_failing = daemon.model().state_error.is_some();
+        let retry_in = if is_behind || is_failing { RETRY_GAP } else { Duration::MAX };
+        let _ = timeout(retry_in, keeper.changed.notified()).await;
         let _ = timeout(WAIT_FOR_ROUNDS, keeper.rounds.subscribe().wait_for(|rounds| *rounds == 0)).await.map(drop);
-        let request = keeper.requested.get();
-        if !keeper.loaded.get() {
-            load(&daemon).await;
-        }
-        if keeper.loaded.get() {
-            save(&daemon).await;
+        let request = *keeper.requested.borrow();
+        is_behind = request == *keeper.tried.borrow() && !keeping.pace.permits(daemon.started.elapsed());
+        // Only a whole save can show that a fault has ended.
+        if !is_behind || !(is_failing || daemon.model().unsaved_runs.is_empty()) {
+            let stored = keeping.store(!is_behind).await;
+            keeping.report(stored.err());
         }
         keeper.tried.send_replace(request);
         sleep(LEAST_GAP).await;
     }
 }
 
-async fn load(daemon: &Daemon) {
-    let Some(answer) = ask(daemon, &Job::Load { folder: daemon.options.state_folder.clone().into() }).await else {
-        return;
-    };
-    if let Some(why) = answer.unusable {
-        tracing::error!("the state file will be set aside, and baselines learnt again: {why}");
+impl Keeping {
+    fn folder(&self) -> &Path {
+        &self.daemon.options.state_folder
     }
-    let state = answer.state.unwrap_or_default();
-    daemon.surveyor.recall(state.kernel_log_boot_id.clone(), state.kernel_log.clone());
-    daemon.update(|model| model.restore(state, answer.charts));
-    daemon.keeper.loaded.set(true);
-}
 
-async fn save(daemon: &Daemon) {
-    let job = daemon.update(|model| Job::Save {
-        folder: daemon.options.state_folder.clone().into(),
-        state: serde_json::to_string(&model.stored).expect("the state has only text keys"),
-        runs: std::mem::take(&mut model.unsaved_runs),
-        history_limit: HISTORY_BYTES_PER_TARGET * model.config.targets.len().clamp(1, 8) as u64,
-    });
-    ask(daemon, &job).await;
-}
-
-/// None, with the error reported, unless the job was done.
-async fn ask(daemon: &Daemon, job: &Job) -> Option<Answer> {
-    let failed = |error: String| Answer { error: Some(error), ..Answer::default() };
-    let answer = match Child::spawn(ROLE, job).await {
-        Err(error) => failed(format!("cannot start a child process: {error}")),
-        Ok(mut child) => loop {
-            let answer = match child.next(PATIENCE).await {
-                Next::TimedOut => {
-                    report(daemon, Some(format!("{} does not answer", daemon.options.state_folder.display())));
-                    continue;
-                }
-                Next::Event(answer) => answer,
-                Next::Ended => failed("the child process that stores it ended without an answer".into()),
-            };
-            child.gone().await;
-            break answer;
-        },
-    };
-    if !answer.resolved_folder.is_empty() {
-        daemon.update(|model| model.state_set_aside = answer.set_aside.clone());
-        daemon.keeper.resolved_folder.send_replace(Some(answer.resolved_folder.clone().into()));
+    async fn store(&mut self, with_state: bool) -> Result<(), String> {
+        if !self.loaded {
+            self.load().await?;
+        }
+        let daemon = self.daemon.clone();
+        let state =
+            with_state.then(|| serde_json::to_string(&daemon.model().stored).expect("the state has only text keys"));
+        self.pace.charge(state.as_ref().map_or(0, String::len), daemon.started.elapsed());
+        let runs = daemon.model().unsaved_runs.clone();
+        let saved_length = runs.len();
+        let job = Job::Save {
+            folder: self.folder().into(),
+            filesystem: self.read_from.clone().unwrap_or_default(),
+            state,
+            runs,
+            history_limit: HISTORY_BYTES_PER_TARGET * daemon.model().config.targets.len().clamp(1, 8) as u64,
+        };
+        self.ask(&job).await?;
+        daemon.update(|model| model.unsaved_runs = model.unsaved_runs.split_off(saved_length));
+        Ok(())
     }
-    report(daemon, answer.error.clone());
-    answer.error.is_none().then_some(answer)
-}
 
-fn report(daemon: &Daemon, error: Option<String>) {
-    let previous = daemon.update(|model| std::mem::replace(&mut model.state_error, error.clone()));
-    match error {
-        Some(error) if previous.as_ref() != Some(&error) => tracing::error!("the state is not being stored: {error}"),
-        None if previous.is_some() => tracing::info!("the state is being stored again"),
-        _ => {}
+    async fn load(&mut self) -> Result<(), String> {
+        let answer = self.ask(&Job::Load { folder: self.folder().into() }).await?;
+        if let Some(mountpoint) = self.missing_mount(&answer).await {
+            return Err(format!("{} belongs on {mountpoint}, which is not mounted", self.folder().display()));
+        }
+        self.loaded = true;
+        if self.read_from.replace(answer.filesystem.clone()) == Some(answer.filesystem) {
+            return Ok(());
+        }
+        if let Some(why) = answer.unusable {
+            tracing::error!("the state file will be set aside, and baselines learnt again: {why}");
+        }
+        let state = answer.state.unwrap_or_default();
+        self.daemon.surveyor.recall(state.kernel_log_boot_id.clone(), state.kernel_log.clone());
+        self.daemon.update(|model| model.restore(state, answer.charts));
+        Ok(())
+    }
+
+    /// A state folder made in its place would be on the filesystem underneath.
+    async fn missing_mount(&self, answer: &Answer) -> Option<String> {
+        if let Some(before) = self.read_from.as_ref().filter(|before| answer.filesystem.lies_under(before)) {
+            return Some(text::from_path(Path::new(&before.mountpoint)));
+        }
+        if answer.state.is_some() {
+            return None;
+        }
+        let folder = text::from_path(Path::new(&answer.resolved_folder));
+        let configured =
+            Vec::from_iter(self.daemon.model().config.targets.iter().filter_map(|each| each.mountpoint.clone()));
+        let asked = self.daemon.surveyor.ask(move |snapshot| placement::unmounted_above(&folder, configured, snapshot));
+        timeout(PATIENCE, asked).await.ok()?
+    }
+
+    async fn ask(&mut self, job: &Job) -> Result<Answer, String> {
+        let mut child =
+            Child::spawn(ROLE, job).await.map_err(|error| format!("cannot start a child process: {error}"))?;
+        let mut next = child.next::<Answer>(PATIENCE).await;
+        let silent = format!("{} does not answer", self.folder().display());
+        if matches!(next, Next::TimedOut) {
+            self.report(Some(silent.clone()));
+            next = child.next(KILL_AFTER).await;
+        }
+        child.kill();
+        child.gone().await;
+        let answer = match next {
+            Next::Event(answer) => answer,
+            Next::TimedOut => return Err(silent),
+            Next::Ended => return Err("the child process that stores it ended without an answer".into()),
+        };
+        if self.read_from.as_ref() != Some(&answer.filesystem) {
+            self.loaded = false;
+        }
+        self.daemon.update(|model| model.state_set_aside = answer.set_aside.clone());
+        self.daemon.keeper.resolved_folder.send_replace(Some(answer.resolved_folder.clone().into()));
+        answer.error.clone().map_or(Ok(answer), Err)
+    }
+
+    fn report(&self, error: Option<String>) {
+        self.daemon.keeper.consulted.send_replace(true);
+        let previous = self.daemon.update(|model| std::mem::replace(&mut model.state_error, error.clone()));
+        match error {
+            Some(error) if previous.as_ref() != Some(&error) => {
+                tracing::error!("the state is not being stored: {error}")
+            }
+            None if previous.is_some() => tracing::info!("the state is being stored again"),
+            _ => {}
+        }
     }
 }

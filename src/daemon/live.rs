@@ -152,7 +152,7 @@ impl Live {
                 && verdict != State::Learning
                 && running().all(|(workload, status)| status.outcome.is_some() && is_judged(workload)),
             storage: self.placement.storage.clone(),
-            pause: state.active_pause(units::unix_now()),
+            pause: state.active_pause(units::unix_now(), &now),
             stall_seconds: self.stalled_since.map_or(0.0, |since| since.elapsed().as_millis() as f64 / 1e3),
             budget: Budget {
                 bytes: self.config.write_budget,

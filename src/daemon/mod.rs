@@ -4,7 +4,9 @@
 pub mod control;
 mod keeper;
 mod live;
+pub mod log;
 mod model;
+mod pace;
 mod schedule;
 mod supervisor;
 mod surveyor;

@@ -9,6 +9,7 @@ use crate::host::kernel::Kernel;
 use crate::host::snapshot::HostFacts;
 use crate::host::text;
 use crate::metrics::view::Status;
+use crate::probe::budget::BootClock;
 use crate::probe::placement::{Home, Placement};
 use crate::probe::run::{Outcome, Reason, Run};
 use crate::store::history::{Charts, Recorded};
@@ -18,7 +19,7 @@ use crate::verdict::baseline::Sample;
 use crate::verdict::settings::Settings;
 
 /// Of runs that wait for a state folder that does not answer.
-const MOST_UNSAVED_BYTES: usize = 1 << 20;
+const MOST_UNSAVED_BYTES: usize = 2 << 20;
 
 pub struct Model {
     pub config: Config,
@@ -93,6 +94,10 @@ impl Model {
         self.host = HostFacts { sources, ..host };
     }
 
+    pub fn boot_clock(&self) -> BootClock {
+        BootClock::now(self.host.kernel.boot_id.as_deref())
+    }
+
     /// A watcher's target stays in `live` until that watcher ends.
     pub fn target(&mut self, name: &str) -> (&mut Live, &mut TargetState) {
         (self.live.get_mut(name).expect("a watched target"), self.stored.targets.entry(name.into()).or_default())
@@ -102,6 +107,9 @@ impl Model {
         let (live, state) = self.target(name);
         // Without its mount, or in memory, the target has no settings that a baseline could be about.
         if placement.refusal.is_none() && !placement.storage.is_memory() {
+            if state.home.as_ref().is_none_or(|home| !home.is_settled_at(&live.config.path)) {
+                state.home = Some(Home::provisional(&live.config.path, &placement));
+            }
             let settings = Settings::of(&kernel, &placement.storage);
             if state.memory.observe_settings(settings, kernel.boot_id.as_ref(), units::unix_now()) {
                 live.workloads.values_mut().for_each(|workload| workload.telling = None);

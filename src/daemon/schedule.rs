@@ -5,6 +5,7 @@ use std::time::Duration;
 /// Twelve confirming runs fit in two minutes, and are spread enough to outlast a burst of noise.
 const CONFIRM_GAP: Duration = Duration::from_secs(8);
 const BUSY_GAP: Duration = Duration::from_secs(1);
+const BLOCKED_GAP: Duration = Duration::from_secs(5);
 /// At boot a mount may come up after us, and should not then wait a whole interval.
 const STARTUP: Duration = Duration::from_secs(300);
 const STARTUP_GAP: Duration = Duration::from_secs(20);
@@ -23,6 +24,8 @@ pub enum Aftermath {
     InDoubt,
     Refused,
     Busy,
+    /// Another process's child is stuck on the target.
+    Blocked,
     /// A stuck child has gone.
     Unstuck,
 }
@@ -37,6 +40,7 @@ pub fn next(ended: Duration, aftermath: Aftermath, interval: Duration, phase: f6
         Aftermath::InDoubt => (ended + CONFIRM_GAP, Kind::Confirming),
         Aftermath::Busy => (ended + BUSY_GAP.mul_f64(0.5 + phase), Kind::Routine),
         Aftermath::Refused if ended < STARTUP => (ended + STARTUP_GAP, Kind::Routine),
+        Aftermath::Blocked => (ended + BLOCKED_GAP, Kind::Routine),
         Aftermath::Unstuck => (ended + BUSY_GAP, Kind::Routine),
         Aftermath::Settled | Aftermath::Refused => return (routine, Kind::Routine),
     };

@@ -5,6 +5,7 @@ use std::rc::Rc;
 use std::time::Duration;
 
 use anyhow::{Result, anyhow, ensure};
+use nix::sys::resource::{Resource, getrlimit, setrlimit};
 use sd_notify::NotifyState;
 use tokio::signal::unix::{Signal, SignalKind, signal};
 use tokio::sync::oneshot;
@@ -32,6 +33,9 @@ async fn supervise(options: Options) -> Result<()> {
     let [terminate, interrupt, hangup] =
         [SignalKind::terminate(), SignalKind::interrupt(), SignalKind::hangup()].map(signal);
     let (mut terminate, mut interrupt, hangup) = (terminate?, interrupt?, hangup?);
+    // Each child costs three descriptors, and all targets are located at once.
+    let (_, most_files) = getrlimit(Resource::RLIMIT_NOFILE)?;
+    let _ = setrlimit(Resource::RLIMIT_NOFILE, most_files, most_files);
     let listener = tokio::net::TcpListener::from_std(web::bind(&options.listen_address)?)?;
     let address = listener.local_addr()?;
     let daemon = Rc::new(Daemon {

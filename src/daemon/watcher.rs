@@ -45,12 +45,13 @@ impl Turns {
 struct Watcher {
     daemon: Rc<Daemon>,
     name: String,
-    /// Since when another process has held the target, and whether that has been reported.
-    busy: Option<(Instant, bool)>,
+    /// What has been recorded of another process's hold on the target, which is retried far more often than a round.
+    held: Option<Reason>,
 }
 
 pub async fn watch(daemon: Rc<Daemon>, name: String) {
-    let mut watcher = Watcher { daemon, name, busy: None };
+    daemon.keeper.consulted().await;
+    let mut watcher = Watcher { daemon, name, held: None };
     let (mut ended, mut aftermath) = (watcher.daemon.started.elapsed(), Aftermath::Settled);
     loop {
         let Watcher { daemon, name, .. } = &watcher;
@@ -80,9 +81,10 @@ impl Watcher {
         let mut pending = daemon.model().live[&self.name].workloads();
         let in_progress = daemon.keeper.round_in_progress();
         let ended = self.attempt(&target, kind, &mut pending).await;
-        if !matches!(ended, Err(Interruption::Busy { .. })) {
-            self.busy = None;
-            self.set_stall(None);
+        let held = self.held.take();
+        // A stall lasts until a round ends some other way: a child that could be killed proves nothing of the storage.
+        if !matches!(ended, Err(Interruption::Stuck(_) | Interruption::Blocked(_))) {
+            self.end_stall();
         }
         match ended {
             Ok(()) => daemon.update(|model| {
@@ -94,30 +96,23 @@ impl Watcher {
                 self.record_all(&pending, &failure);
                 if failure.reason == Reason::NotMounted { Aftermath::Refused } else { Aftermath::Settled }
             }
-            Err(busy @ Interruption::Busy { by_daemon }) => {
-                let (since, reported) = *self.busy.get_or_insert((Instant::now(), false));
-                let is_stuck = by_daemon && since.elapsed() > target.limits.stall_after;
-                if !reported && (is_stuck || !by_daemon) {
-                    let stuck = Reason::EarlierRunStuck
-                        .because("a run of another or an earlier daemon is stuck on this target");
-                    self.record_all(&pending, &if is_stuck { stuck } else { busy.failure() });
-                    self.busy = Some((since, true));
+            Err(hold @ (Interruption::Busy | Interruption::Blocked(_))) => {
+                let failure = hold.failure();
+                self.held = Some(failure.reason);
+                if self.held != held {
+                    self.record_all(&pending, &failure);
                 }
-                self.set_stall(is_stuck.then_some(since));
-                Aftermath::Busy
+                let Interruption::Blocked(stuck_for) = hold else { return Aftermath::Busy };
+                self.begin_stall(Instant::now() - stuck_for);
+                Aftermath::Blocked
             }
             Err(Interruption::Stuck(stuck)) => {
                 self.record_all(&pending, &stuck.failure());
                 drop(in_progress);
                 let Stuck { mut child, since } = *stuck;
-                self.set_stall(Some(since));
+                self.begin_stall(since);
                 child.kill();
                 child.gone().await;
-                // The numbers from before the stall do not come back with the disk.
-                daemon.update(|model| {
-                    model.target(&self.name).0.workloads.values_mut().for_each(|workload| workload.number = None)
-                });
-                self.set_stall(None);
                 Aftermath::Unstuck
             }
         }
@@ -160,7 +155,6 @@ impl Watcher {
                 Progress::Wrote(bytes) => model.target(name).0.written_bytes += bytes,
                 Progress::Finished(run) => {
                     pending.retain(|workload| workload.name != run.workload);
-                    model.target(name).0.stalled_since = None;
                     model.record(name, *run);
                 }
             });
@@ -184,7 +178,7 @@ impl Watcher {
             Ok(answer) => answer,
             Err(_) => {
                 self.record_all(pending, &Reason::Deadline.because("proc or sysfs does not answer"));
-                self.set_stall(Some(since));
+                self.begin_stall(since);
                 survey.await
             }
         };
@@ -196,7 +190,8 @@ impl Watcher {
     }
 
     fn check_not_paused(&self) -> Result<(), Interruption> {
-        match self.daemon.update(|model| model.target(&self.name).1.active_pause(units::unix_now())) {
+        let boot = self.daemon.model().boot_clock();
+        match self.daemon.update(|model| model.target(&self.name).1.active_pause(units::unix_now(), &boot)) {
             Some(_) => Err(Interruption::Refused(Reason::Paused.because("an operator paused the target"))),
             None => Ok(()),
         }
@@ -208,7 +203,16 @@ impl Watcher {
         }
     }
 
-    fn set_stall(&self, since: Option<Instant>) {
-        self.daemon.update(|model| model.target(&self.name).0.stalled_since = since);
+    fn begin_stall(&self, since: Instant) {
+        self.daemon.update(|model| {
+            let (live, _) = model.target(&self.name);
+            live.stalled_since.get_or_insert(since);
+            // The numbers from before the stall do not come back with the disk.
+            live.workloads.values_mut().for_each(|workload| workload.number = None);
+        });
+    }
+
+    fn end_stall(&self) {
+        self.daemon.update(|model| model.target(&self.name).0.stalled_since = None);
     }
 }

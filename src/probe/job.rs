@@ -96,9 +96,9 @@ pub enum Event {
     Located(Location),
     /// Nothing more will run.
     Refused(Failure),
-    /// Another process is probing this target.
+    /// Another process is probing this target, and is this late with its next step.
     Busy {
-        by_daemon: bool,
+        overdue: Duration,
     },
     /// The next event is due within this time, plus the stall allowance.
     Working(Duration),

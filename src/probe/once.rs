@@ -45,9 +45,7 @@ pub async fn measure(
         match ended.await {
             Ok(()) => break,
             // A daemon's round is over in moments.
-            Err(Interruption::Busy { .. }) if Instant::now() < patience => {
-                tokio::time::sleep(Duration::from_millis(50)).await
-            }
+            Err(Interruption::Busy) if Instant::now() < patience => tokio::time::sleep(Duration::from_millis(50)).await,
             Err(interruption) => failure = Some(interruption.failure()),
         }
     }

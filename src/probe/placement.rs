@@ -12,13 +12,14 @@ use crate::host::snapshot::Snapshot;
 use crate::host::storage::Storage;
 use crate::host::{fstab, ignored, text};
 
-/// Where a target was when it last gave a number.
+/// Where a target was when it last gave a number, or was last seen if it never has.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Home {
     /// As configured.
     pub path: String,
     pub resolved_path: String,
     pub mountpoint: String,
+    /// Empty until there has been a number.
     pub fstype: String,
     pub filesystem_id: Option<String>,
     /// Empty where they are unknown.
@@ -37,6 +38,16 @@ impl Home {
         }
     }
 
+    /// Notices the mount going, and has nothing against another one arriving.
+    pub fn provisional(path: &Path, placement: &Placement) -> Self {
+        let storage = Storage { mountpoint: placement.storage.mountpoint.clone(), ..Storage::default() };
+        Self::new(path, &placement.location.path, &storage)
+    }
+
+    pub fn is_settled_at(&self, path: &Path) -> bool {
+        !self.fstype.is_empty() && self.path == text::from_path(path)
+    }
+
     /// A new filesystem on the same disks is a reformat, such as cloud instance storage gets at boot.
     fn is_displaced_by(&self, now: &Self) -> bool {
         let shares_a_disk = self.disk_ids.iter().any(|id| now.disk_ids.contains(id));
@@ -44,7 +55,7 @@ impl Home {
             (Some(before), Some(after)) => before != after,
             _ => self.fstype != now.fstype || !(self.disk_ids.is_empty() || now.disk_ids.is_empty()),
         };
-        other_filesystem && !shares_a_disk
+        !self.fstype.is_empty() && other_filesystem && !shares_a_disk
     }
 }
 
@@ -109,6 +120,17 @@ pub fn place(
         }
         None => Placement { location, storage, refusal, missing_mount: None },
     }
+}
+
+/// A mount point above `path` that fstab or the config names, and that is not mounted.
+pub fn unmounted_above(path: &str, configured: Vec<String>, snapshot: &Snapshot) -> Option<String> {
+    let actual = snapshot.own_mounts().find(path)?;
+    let in_fstab = fstab::covering(&snapshot.fstab, path).map(|entry| entry.mountpoint.clone());
+    configured.into_iter().chain(in_fstab).find(|mountpoint| {
+        text::is_under(path, mountpoint)
+            && mountpoint.len() > actual.mountpoint.len()
+            && !snapshot.mounts.is_mounted(mountpoint)
+    })
 }
 
 type Missing = (String, String);

@@ -33,7 +33,9 @@ impl Stuck {
 
 pub enum Interruption {
     Refused(Failure),
-    Busy { by_daemon: bool },
+    Busy,
+    /// Another process's child has been stuck on the target for this long.
+    Blocked(Duration),
     Stuck(Box<Stuck>),
 }
 
@@ -41,7 +43,10 @@ impl Interruption {
     pub fn failure(&self) -> Failure {
         match self {
             Self::Refused(failure) => failure.clone(),
-            Self::Busy { .. } => Reason::TargetBusy.because("another diskprobe is probing this target"),
+            Self::Busy => Reason::TargetBusy.because("another diskprobe is probing this target"),
+            Self::Blocked(_) => {
+                Reason::EarlierRunStuck.because("a run of another or an earlier diskprobe is stuck on this target")
+            }
             Self::Stuck(stuck) => stuck.failure(),
         }
     }
@@ -103,14 +108,14 @@ async fn follow(
             Next::Event(Event::Working(duration)) => (since, expected) = (Instant::now(), duration),
             Next::Event(Event::Charged(ledger)) => on_progress(Progress::Charged(ledger)),
             Next::Event(Event::Wrote(bytes)) => on_progress(Progress::Wrote(bytes)),
-            Next::Event(Event::Finished(run)) => {
-                (since, expected) = (Instant::now(), Duration::ZERO);
-                on_progress(Progress::Finished(run));
-            }
+            Next::Event(Event::Finished(run)) => on_progress(Progress::Finished(run)),
             Next::Event(Event::Located(location)) => break Ok(Some(location)),
             Next::Event(Event::Done) => break Ok(None),
             Next::Event(Event::Refused(failure)) => break Err(Interruption::Refused(failure)),
-            Next::Event(Event::Busy { by_daemon }) => break Err(Interruption::Busy { by_daemon }),
+            Next::Event(Event::Busy { overdue }) if overdue >= stall_after => {
+                break Err(Interruption::Blocked(overdue));
+            }
+            Next::Event(Event::Busy { .. }) => break Err(Interruption::Busy),
             Next::Ended => break Err(crashed("the probe's child process ended without an answer".into())),
             Next::TimedOut => return Err(Interruption::Stuck(Box::new(Stuck { child, since }))),
         }

@@ -9,11 +9,12 @@ pub mod folder;
 pub mod history;
 
 use std::collections::BTreeMap;
+use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
 use crate::host::kmsg::LogLine;
-use crate::probe::budget::Ledger;
+use crate::probe::budget::{BootClock, Ledger};
 use crate::probe::placement::Home;
 use crate::verdict::memory::Memory;
 
@@ -35,6 +36,9 @@ pub struct TargetState {
     pub ledger: Ledger,
     pub home: Option<Home>,
     pub pause: Option<Pause>,
+    /// Within its boot a pause ends by this, which no step of the wall clock moves.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pause_ends: Option<BootClock>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -44,8 +48,19 @@ pub struct Pause {
 }
 
 impl TargetState {
-    pub fn active_pause(&self, now: f64) -> Option<Pause> {
-        self.pause.filter(|pause| pause.until.is_none_or(|until| now < until))
+    pub fn pause_for(&mut self, duration: Option<Duration>, now: f64, boot: BootClock) {
+        self.pause = Some(Pause { until: duration.map(|duration| now + duration.as_secs_f64()) });
+        self.pause_ends = duration.filter(|_| !boot.boot_id.is_empty()).map(|duration| BootClock {
+            uptime_seconds: boot.uptime_seconds.saturating_add(duration.as_secs_f64().ceil() as u64),
+            ..boot
+        });
+    }
+
+    pub fn active_pause(&self, now: f64, boot: &BootClock) -> Option<Pause> {
+        self.pause.filter(|pause| match &self.pause_ends {
+            Some(ends) if ends.boot_id == boot.boot_id => boot.uptime_seconds <= ends.uptime_seconds,
+            _ => pause.until.is_none_or(|until| now < until),
+        })
     }
 }
 

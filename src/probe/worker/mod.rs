@@ -9,7 +9,8 @@ mod target;
 
 use std::fs::File;
 use std::path::Path;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
+use std::time::Duration;
 
 use nix::fcntl::OFlag;
 use rustix::fs::{AtFlags, StatxFlags};
@@ -18,51 +19,54 @@ use self::account::Account;
 use self::evidence::Witness;
 use self::scratch::Scratch;
 use super::child::{emit, exit_with_parent};
-use super::claim::Claim;
+use super::claim::{self, Claim};
 use super::job::{Event, Job, Round};
 use super::run::{Doing, Failure, Reason, Run};
 use super::workload::{Pattern, SyncMode, Workload};
 
 pub fn work(job: Job) {
-    let last_event = match job {
-        Job::Locate { path, rootfs } => target::locate(Path::new(&path), Path::new(&rootfs)).map(Event::Located),
-        Job::Round(round) => run_round(&round),
+    let scratch = Arc::new(OnceLock::new());
+    let tidy = {
+        let scratch = scratch.clone();
+        move || scratch.get().into_iter().for_each(Scratch::remove_if_temporary)
     };
+    // First of all, or a child that hangs on its first look at the target would outlive each daemon.
+    let last_event = exit_with_parent(tidy.clone()).doing("start a thread").and_then(|()| match job {
+        Job::Locate { path, rootfs } => target::locate(Path::new(&path), Path::new(&rootfs)).map(Event::Located),
+        Job::Round(round) => run_round(&round, &scratch),
+    });
+    tidy();
     emit(&last_event.unwrap_or_else(Event::Refused));
 }
 
-fn run_round(round: &Round) -> Result<Event, Failure> {
+/// Tells the parent, and whoever waits for the target, how long the next step should take.
+fn announce_work(target: &File, within: Duration) {
+    let _ = claim::promise_progress(target, within);
+    emit(&Event::Working(within));
+}
+
+fn run_round(round: &Round, scratch: &OnceLock<Scratch>) -> Result<Event, Failure> {
     let (target, identity) = target::open(Path::new(&round.path))?;
     if identity != round.identity {
         return Err(Reason::NotMounted.because("the target changed between its check and its probe"));
     }
     if !Claim::Target.take(&target).doing("lock the target")? {
-        let by_daemon = Claim::TargetByDaemon.is_held_by_another(&target).doing("lock the target")?;
-        return Ok(Event::Busy { by_daemon });
+        return Ok(Event::Busy { overdue: claim::overdue(&target).doing("lock the target")? });
     }
-    if round.allowance.is_some() {
-        Claim::TargetByDaemon.take(&target).doing("lock the target")?;
+    announce_work(&target, Duration::ZERO);
+    if target.metadata().doing("examine the target")?.is_dir() {
+        let _ = scratch.set(Scratch::open(&target, round)?);
     }
-    let is_folder = target.metadata().doing("examine the target")?.is_dir();
-    let scratch = is_folder.then(|| Scratch::open(&target, round).map(Arc::new)).transpose()?;
-    let tidy = {
-        let scratch = scratch.clone();
-        move || scratch.iter().for_each(|scratch| scratch.remove_if_temporary())
-    };
-    let watching = exit_with_parent(tidy.clone()).doing("start a thread");
-    if watching.is_ok() {
-        let mut runner = Runner { round, target: &target, scratch: scratch.as_deref(), account: Account::new(round) };
-        let mut witness = Witness::new(round);
-        for workload in &round.workloads {
-            let run = runner
-                .run(workload, &mut witness)
-                .unwrap_or_else(|failure| Run::without_number(&workload.name, failure));
-            emit(&Event::Finished(Box::new(run)));
-        }
-        runner.account.settle();
+    let mut runner = Runner { round, target: &target, scratch: scratch.get(), account: Account::new(round) };
+    let mut witness = Witness::new(round);
+    for workload in &round.workloads {
+        let run =
+            runner.run(workload, &mut witness).unwrap_or_else(|failure| Run::without_number(&workload.name, failure));
+        emit(&Event::Finished(Box::new(run)));
+        announce_work(&target, Duration::ZERO);
     }
-    tidy();
-    watching.map(|()| Event::Done)
+    runner.account.settle();
+    Ok(Event::Done)
 }
 
 struct Runner<'a> {
@@ -82,7 +86,7 @@ impl Runner<'_> {
         if workload.direct {
             check_direct(&file, workload, self.round)?;
         }
-        emit(&Event::Working(workload.max_duration));
+        announce_work(self.target, workload.max_duration);
         let started = witness.begin();
         let timed = io_loop::run(&file, workload, span);
         let run = timed.result.doing("complete the run").map(|result| witness.end(started, workload, result));

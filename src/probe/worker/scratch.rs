@@ -12,9 +12,9 @@ use nix::sys::statvfs::fstatvfs;
 use nix::unistd::{UnlinkatFlags, Whence, geteuid, lseek, unlinkat};
 
 use super::account::Account;
+use super::announce_work;
 use super::block::{ALIGNMENT, Block};
-use crate::probe::child::emit;
-use crate::probe::job::{Event, FreeFloor, Round};
+use crate::probe::job::{FreeFloor, Round};
 use crate::probe::run::{Doing, Failure, Reason};
 use crate::probe::workload::{Pattern, Workload};
 use crate::units::{self, MIB};
@@ -184,7 +184,7 @@ impl Scratch {
                 file.sync_data()?;
                 drop_cache(file);
             }
-            emit(&Event::Working(Duration::ZERO));
+            announce_work(&self.target, Duration::ZERO);
         }
         file.sync_all()?;
         drop_cache(file);
