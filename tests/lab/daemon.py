@@ -99,6 +99,12 @@ class Daemon:
     def status(self) -> Any:
         return json.loads(self.get("/api/v1/status"))
 
+    def kernel_status(self, field: str) -> int:
+        return int(Path(f"/proc/{self.process.pid}/status").read_text().split(f"{field}:")[1].split()[0])
+
+    def peak_memory(self) -> int:
+        return self.kernel_status("VmHWM") << 10
+
     def control(self, *arguments: object) -> subprocess.CompletedProcess[str]:
         return diskprobe(*arguments, "--state-dir", self.state)
 

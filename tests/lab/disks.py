@@ -32,6 +32,19 @@ class Filesystem:
         wait_for(lambda: sh("umount", self.path, check=False).returncode == 0, f"umount {self.path}", 20)
 
 
+def fill_up(path: Path) -> Path:
+    """Takes all the free space of a filesystem of ours, in one file."""
+    assert os.path.ismount(path)
+    ballast, size = path / "ballast", 0
+    with ballast.open("wb") as file:
+        for step in 16 << 20, 1 << 20, 4096, 1024:
+            with contextlib.suppress(OSError):
+                while True:
+                    os.posix_fallocate(file.fileno(), size, step)
+                    size += step
+    return ballast
+
+
 def set_write_cache(device: Path, mode: str) -> None:
     Path("/sys/block", device.name, "queue/write_cache").write_text(mode)
 

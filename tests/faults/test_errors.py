@@ -1,0 +1,129 @@
+"""Storage that answers with an error."""
+
+import contextlib
+import itertools
+import os
+from pathlib import Path
+
+import pytest
+
+from faults.patient import AS_NOBODY, NOBODY, patient
+from lab.disks import filesystem, fill_up
+from lab.shell import sh, wait_for
+
+IO_ERROR = "failed/io_error"
+READ_ONLY = "failed/read_only"
+DENIED = "failed/permission_denied"
+LOW_SPACE = "skipped/low_space"
+
+
+def test_eio(folder):
+    with filesystem(folder / "data", "xfs") as xfs, patient(folder, xfs.path) as daemon:
+        daemon.is_well()
+        sh("xfs_io", "-x", "-c", "shutdown", xfs.path)
+        daemon.shows(IO_ERROR, IO_ERROR)
+        assert daemon.metrics().value("diskprobe_run_failures_total", target="sick", reason="io_error") >= 2
+        daemon.goes_on_probing()
+        xfs.unmount()
+        xfs.mount()
+        daemon.is_well()
+
+
+def test_a_read_only_remount_fails_the_writes_and_costs_no_budget(folder, ext4):
+    with patient(folder, ext4.path) as daemon:
+        daemon.is_well()
+        ext4.remount("ro")
+        daemon.shows("number", READ_ONLY, {"read_only"})
+        spent = daemon.metrics().value("diskprobe_budget_spent_bytes", target="sick")
+        daemon.goes_on_probing()
+        assert daemon.metrics().value("diskprobe_budget_spent_bytes", target="sick") == spent
+        ext4.remount("rw")
+        daemon.is_well()
+
+
+@pytest.mark.parametrize(
+    ("on_error", "write", "findings"),
+    [
+        ("remount-ro", READ_ONLY, {"read_only", "filesystem_errors"}),
+        ("continue", "number", {"filesystem_errors"}),
+    ],
+)
+def test_an_ext4_error_shows_whatever_the_mount_says(folder, on_error, write, findings):
+    with (
+        filesystem(folder / "data", options=f"errors={on_error}") as ext4,
+        patient(folder, ext4.path) as daemon,
+    ):
+        daemon.is_well()
+        Path("/sys/fs/ext4", ext4.device.name, "trigger_fs_error").write_text("a test")
+        daemon.shows("number", write, findings)
+        assert sh("findmnt", "-no", "VFS-OPTIONS", ext4.path).stdout.startswith("rw")
+        daemon.goes_on_probing()
+        ext4.unmount()
+        wait_for(lambda: sh("e2fsck", "-fy", ext4.device, check=False).returncode <= 1, "a clean fsck")
+        ext4.mount()
+        daemon.is_well()
+
+
+@pytest.mark.parametrize(("fstype", "write"), [("ext4", "number"), ("xfs", "number"), ("btrfs", LOW_SPACE)])
+def test_a_full_disk_stops_only_what_needs_space(folder, fstype, write):
+    with (
+        filesystem(folder / "data", fstype, size_mib=300 if fstype == "xfs" else 128) as disk,
+        patient(folder, disk.path) as daemon,
+    ):
+        daemon.is_well()
+        with daemon.between_rounds():
+            ballast = fill_up(disk.path)
+        daemon.goes_on_probing("sick")
+        daemon.shows("number", write, {"low_space"} if write == LOW_SPACE else ())
+        with daemon.between_rounds():
+            (disk.path / ".diskprobe/direct").rename(disk.path / "no-room-for-another")
+        daemon.shows(LOW_SPACE, LOW_SPACE, {"low_space"})
+        daemon.goes_on_probing()
+        ballast.unlink()
+        # btrfs frees the space at its next commit.
+        sh("sync", "-f", disk.path)
+        daemon.is_well()
+
+
+def test_a_disk_with_no_inode_left_fails_with_no_space(folder):
+    with filesystem(folder / "data", size_mib=16) as ext4:
+        with contextlib.suppress(OSError):
+            for number in itertools.count():
+                (ext4.path / str(number)).touch()
+        with patient(folder, ext4.path) as daemon:
+            daemon.shows("failed/no_space", "failed/no_space", {"low_space"})
+            for number in range(10):
+                (ext4.path / str(number)).unlink()
+            daemon.is_well()
+
+
+@contextlib.contextmanager
+def mode(path, bits):
+    before = path.stat().st_mode
+    path.chmod(bits)
+    yield
+    path.chmod(before)
+
+
+def test_lost_permissions_fail_the_runs_and_change_no_setting(folder, ext4):
+    path, state = ext4.path / "above/probe", folder / "state"
+    for each in path, state:
+        each.mkdir(parents=True)
+        os.chown(each, NOBODY, NOBODY)
+    with patient(folder, path, wrapper=AS_NOBODY) as daemon:
+        daemon.is_well()
+        for locked, bits, read in [
+            (path.parent, 0o700, DENIED),
+            (path, 0, DENIED),
+            (path / ".diskprobe", 0, DENIED),
+            (path / ".diskprobe/direct", 0o400, "number"),
+        ]:
+            with mode(locked, bits):
+                daemon.shows(read, DENIED)
+                daemon.goes_on_probing(runs=2)
+            daemon.is_well()
+        with mode(state, 0):
+            daemon.wait_for_state(0)
+            daemon.goes_on_probing("sick", runs=2)
+        daemon.wait_for_state(1)
+        assert not daemon.metrics().series("diskprobe_last_change_timestamp_seconds")
