@@ -2,6 +2,7 @@ mod cli;
 mod config;
 mod daemon;
 mod host;
+mod matrix;
 mod metrics;
 mod probe;
 mod stats;

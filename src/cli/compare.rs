@@ -3,12 +3,14 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
 use serde::Serialize;
+use serde::de::IgnoredAny;
 
-use super::Ending;
 use super::flags::Format;
 use super::output::{self, Text, cell};
 use super::report::{FORMAT, Report, ReportTarget};
+use super::{Ending, matrix_compare};
 use crate::config::input::read_text;
+use crate::matrix;
 use crate::probe::result::WorkloadResult;
 use crate::units::{self, MIB};
 use crate::verdict::baseline::Sample;
@@ -33,7 +35,8 @@ Example, to gate an upgrade:
   diskprobe probe /data/probe --suite upgrade --format json > after.json
   diskprobe compare before.json after.json
 
-Exits 1 if a workload collapsed, or has no verdict because a side did not measure it.")]
+Exits 1 if a workload collapsed, or has no verdict because a side did not measure it, or if a setup of a
+matrix is now refused.")]
 pub struct Args {
     /// A JSON report of `probe`, `inspect` or `matrix`
     before: PathBuf,
@@ -45,59 +48,75 @@ pub struct Args {
 }
 
 #[derive(Default, Serialize)]
-struct Comparison {
+pub struct Comparison {
     format: u64,
-    verdicts: Vec<Verdict>,
-    suspects: Vec<TargetSuspect>,
+    pub verdicts: Vec<Verdict>,
+    pub suspects: Vec<TargetSuspect>,
+}
+
+#[derive(Default, Serialize)]
+pub struct Verdict {
+    pub target: String,
+    pub workload: String,
+    pub ratio: Option<f64>,
+    /// A verdict's state, or why there is none.
+    pub state: String,
+    pub before_bytes_per_second: Option<f64>,
+    pub after_bytes_per_second: Option<f64>,
+    pub note: Option<String>,
 }
 
 #[derive(Serialize)]
-struct Verdict {
-    target: String,
-    workload: String,
-    ratio: Option<f64>,
-    /// A verdict's state, or `unknown`.
-    state: String,
-    before_bytes_per_second: Option<f64>,
-    after_bytes_per_second: Option<f64>,
-    note: Option<String>,
-}
-
-#[derive(Serialize)]
-struct TargetSuspect {
+pub struct TargetSuspect {
     target: String,
     #[serde(flatten)]
-    suspect: Suspect,
+    pub suspect: Suspect,
 }
 
-const UNKNOWN: &str = "unknown";
+pub const UNKNOWN: &str = "unknown";
+
+enum Input {
+    Targets(Report),
+    Matrix(matrix::report::Report),
+}
 
 impl Args {
     pub fn run(self) -> Result<Ending> {
-        let (before, after) = (read(&self.before)?, read(&self.after)?);
-        let (mut comparison, mut text) = (Comparison { format: FORMAT, ..Comparison::default() }, Text::default());
-        let by_name: std::collections::HashMap<_, _> =
-            after.targets.iter().map(|target| (target.name(), target)).collect();
-        // One target on each side is the same target, even on two hosts that name it differently.
-        let only = after.targets.first().filter(|_| before.targets.len() == 1 && after.targets.len() == 1);
-        let pairs: Vec<_> = before.targets.iter().map(|old| (old, by_name.get(old.name()).copied().or(only))).collect();
-        ensure!(pairs.iter().any(|(_, new)| new.is_some()), "the two reports have no target in common");
-        for (old, new) in pairs {
-            comparison.add((&before, old), (&after, new), &mut text);
-        }
+        let mut comparison = Comparison { format: FORMAT, ..Comparison::default() };
+        let text = match (read(&self.before)?, read(&self.after)?) {
+            (Input::Targets(before), Input::Targets(after)) => compare_targets(&before, &after, &mut comparison)?,
+            (Input::Matrix(before), Input::Matrix(after)) => matrix_compare::compare(&before, &after, &mut comparison)?,
+            _ => bail!("a report of `matrix` can only be compared with another"),
+        };
         match self.format {
             Format::Table => text.print()?,
             Format::Json => output::print_json(&comparison)?,
         }
-        let fails = |verdict: &Verdict| verdict.state == UNKNOWN || verdict.state == State::Collapsed.to_string();
+        let fails = |verdict: &Verdict| {
+            [UNKNOWN, matrix_compare::NOW_REFUSED, &State::Collapsed.to_string()].contains(&verdict.state.as_str())
+        };
         Ok(Ending::trouble_if(comparison.verdicts.iter().any(fails)))
     }
 }
 
-fn read(path: &Path) -> Result<Report> {
+fn compare_targets(before: &Report, after: &Report, comparison: &mut Comparison) -> Result<Text> {
+    let mut text = Text::default();
+    let by_name: std::collections::HashMap<_, _> = after.targets.iter().map(|target| (target.name(), target)).collect();
+    // One target on each side is the same target, even on two hosts that name it differently.
+    let only = after.targets.first().filter(|_| before.targets.len() == 1 && after.targets.len() == 1);
+    let pairs: Vec<_> = before.targets.iter().map(|old| (old, by_name.get(old.name()).copied().or(only))).collect();
+    ensure!(pairs.iter().any(|(_, new)| new.is_some()), "the two reports have no target in common");
+    for (old, new) in pairs {
+        comparison.add((before, old), (after, new), &mut text);
+    }
+    Ok(text)
+}
+
+fn read(path: &Path) -> Result<Input> {
     #[derive(serde::Deserialize)]
     struct Versioned {
         format: u64,
+        cells: Option<IgnoredAny>,
     }
     let text = read_text(path, MOST_REPORT_BYTES)?;
     let not_a_report = || format!("{} is not a report made with `--format json`", path.display());
@@ -106,17 +125,22 @@ fn read(path: &Path) -> Result<Report> {
         Ok(())
     };
     within(text.matches('{').count(), MOST_OBJECTS, "objects")?;
-    let report: Report = match serde_json::from_str::<Versioned>(&text).with_context(not_a_report)?.format {
-        FORMAT => serde_json::from_str(&text).with_context(not_a_report)?,
-        other => bail!("{} has format {other}, and this version reads format {FORMAT}", path.display()),
-    };
+    let Versioned { format, cells } = serde_json::from_str(&text).with_context(not_a_report)?;
+    ensure!(format == FORMAT, "{} has format {format}, and this version reads format {FORMAT}", path.display());
+    if cells.is_some() {
+        let report: matrix::report::Report = serde_json::from_str(&text).with_context(not_a_report)?;
+        within(report.setups.len(), matrix::plan::MOST_SETUPS, "setups")?;
+        within(report.cells.len(), matrix::plan::MOST_RUNS, "cells")?;
+        return Ok(Input::Matrix(report));
+    }
+    let report: Report = serde_json::from_str(&text).with_context(not_a_report)?;
     if let Some(results) = report.results.as_ref().filter(|results| !results.is_empty()) {
         within(results.len(), MOST_RESULTS, "results")?;
         within(report.targets.len(), MOST_TARGETS, "targets")?;
         let names: std::collections::HashSet<_> = report.targets.iter().map(ReportTarget::name).collect();
         ensure!(names.len() == report.targets.len(), "{} names a target twice", path.display());
     }
-    Ok(report)
+    Ok(Input::Targets(report))
 }
 
 fn sample(result: &WorkloadResult) -> Option<Sample> {
@@ -148,12 +172,13 @@ fn movement(old: &WorkloadResult, new: Option<&WorkloadResult>, changes: &[Chang
 }
 
 impl Comparison {
-    fn add(
+    /// Returns the target's headline.
+    pub fn add(
         &mut self,
         (before, old): (&Report, &ReportTarget),
         (after, new): (&Report, Option<&ReportTarget>),
         text: &mut Text,
-    ) {
+    ) -> String {
         let name = new.unwrap_or(old).name();
         let changes = new
             .map(|new| {
@@ -191,7 +216,8 @@ impl Comparison {
             _ if verdicts.is_empty() => "settings only".into(),
             _ => UNKNOWN.to_uppercase(),
         };
-        text.line(format!("{name}  {state}  {}", symptom.headline().unwrap_or_default()));
+        let headline = format!("{name}  {state}  {}", symptom.headline().unwrap_or_default());
+        text.line(&headline);
         text.suspects(&suspects);
         if suspects.is_empty() && new.is_some() {
             text.line("  no setting changed");
@@ -202,6 +228,7 @@ impl Comparison {
         }
         text.line("");
         self.suspects.extend(suspects.into_iter().map(|suspect| TargetSuspect { target: name.into(), suspect }));
+        headline
     }
 }
 

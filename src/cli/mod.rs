@@ -7,6 +7,10 @@ mod flags;
 mod history;
 mod inspect;
 mod manual;
+mod matrix;
+mod matrix_compare;
+mod matrix_preview;
+mod matrix_table;
 mod operate;
 mod output;
 mod probe;
@@ -58,6 +62,7 @@ enum Command {
     Pause(operate::Pause),
     Resume(operate::Resume),
     Replay(replay::Args),
+    Matrix(matrix::Args),
     CheckConfig(check_config::Args),
     Completions(manual::Completions),
     Man(manual::Man),
@@ -94,6 +99,7 @@ pub fn main() -> ExitCode {
         Command::Pause(args) => args.run(),
         Command::Resume(args) => args.run(),
         Command::Replay(args) => args.run(),
+        Command::Matrix(args) => args.run(),
         Command::CheckConfig(args) => args.run(),
         Command::Completions(args) => args.run(),
         Command::Man(args) => args.run(),

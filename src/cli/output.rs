@@ -68,7 +68,11 @@ impl Text {
         findings.into_iter().for_each(|finding| self.line(format!("  finding  {}: {}", finding.kind, finding.message)));
     }
 
+    pub fn into_string(self) -> String {
+        self.0.trim_matches('\n').to_owned() + "\n"
+    }
+
     pub fn print(self) -> Result<()> {
-        print(self.0.trim_matches('\n').to_owned() + "\n")
+        print(self.into_string())
     }
 }

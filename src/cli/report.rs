@@ -19,7 +19,7 @@ use crate::verdict::findings::{self, Finding};
 
 pub const FORMAT: u64 = 1;
 
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug, Default, Serialize, Deserialize)]
 pub struct Report {
     pub format: u64,
     #[serde(default)]
@@ -48,6 +48,10 @@ pub struct ReportTarget {
 }
 
 impl ReportTarget {
+    pub fn new(name: &str, storage: &Storage) -> Self {
+        Self { name: None, path: name.into(), storage: storage.clone() }
+    }
+
     pub fn name(&self) -> &str {
         self.name.as_deref().unwrap_or(&self.path)
     }
@@ -66,6 +70,10 @@ impl Report {
             kernel_log: snapshot.log.clone(),
             sources: snapshot.sources.clone(),
         }
+    }
+
+    pub fn of_results(kernel: &Kernel, target: ReportTarget, results: Vec<WorkloadResult>) -> Self {
+        Self { kernel: kernel.clone(), targets: vec![target], results: Some(results), ..Self::default() }
     }
 
     pub fn add(&mut self, name: &str, path: String, placement: Placement, runs: &[&Run]) {

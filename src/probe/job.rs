@@ -89,6 +89,8 @@ pub struct Round {
     pub logical_block_size: u64,
     pub copy_on_write: bool,
     pub in_memory: bool,
+    /// Lets a block device be written. Only `matrix` sets it, for a device that it has proved to be spare.
+    pub overwrite_device: bool,
 }
 
 #[derive(Debug, Serialize, Deserialize)]

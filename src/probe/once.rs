@@ -3,10 +3,10 @@
 use std::path::Path;
 use std::time::{Duration, Instant};
 
-use super::job::Location;
+use super::job::{Location, Round};
 use super::placement::{self, Expectation, Placement};
 use super::round::{self, Interruption, Limits, Progress};
-use super::run::Run;
+use super::run::{Failure, Run};
 use super::workload::Workload;
 use crate::host::snapshot::Snapshot;
 use crate::host::{Roots, text};
@@ -27,14 +27,23 @@ pub async fn measure(
     workloads: &[Workload],
     limits: &Limits,
     roots: &Roots,
+    on_run: impl FnMut(&Run),
+) -> Vec<Run> {
+    let plan = round::plan(path, placement, workloads.to_vec(), limits, None, roots);
+    run(plan, placement.refusal.clone(), limits.stall_after, on_run).await
+}
+
+/// `failure` is what is already known to stand in the round's way.
+pub async fn run(
+    plan: Round,
+    mut failure: Option<Failure>,
+    stall_after: Duration,
     mut on_run: impl FnMut(&Run),
 ) -> Vec<Run> {
     let mut runs = Vec::new();
-    let mut failure = placement.refusal.clone();
-    let patience = Instant::now() + limits.stall_after;
+    let patience = Instant::now() + stall_after;
     while failure.is_none() {
-        let plan = round::plan(path, placement, workloads.to_vec(), limits, None, roots);
-        let ended = round::run(plan, limits.stall_after, |progress| {
+        let ended = round::run(plan.clone(), stall_after, |progress| {
             if let Progress::Finished(mut run) = progress {
                 run.weigh_load(None);
                 run.drop_buckets();
@@ -51,7 +60,7 @@ pub async fn measure(
     }
     if let Some(failure) = failure {
         runs.extend(
-            workloads[runs.len()..].iter().map(|workload| Run::without_number(&workload.name, failure.clone())),
+            plan.workloads[runs.len()..].iter().map(|workload| Run::without_number(&workload.name, failure.clone())),
         );
     }
     runs

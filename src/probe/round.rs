@@ -82,6 +82,7 @@ pub fn plan(
         logical_block_size: storage.disks.iter().filter_map(|disk| disk.logical_block_size).max().unwrap_or(512),
         copy_on_write: storage.is_fstype(&["btrfs", "zfs", "bcachefs", "f2fs", "nilfs2"]),
         in_memory: storage.is_memory(),
+        overwrite_device: false,
     }
 }
 

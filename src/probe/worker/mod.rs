@@ -57,7 +57,8 @@ fn run_round(round: &Round, scratch: &OnceLock<Scratch>) -> Result<Event, Failur
     if target.metadata().doing("examine the target")?.is_dir() {
         let _ = scratch.set(Scratch::open(&target, round)?);
     }
-    let mut runner = Runner { round, target: &target, scratch: scratch.get(), account: Account::new(round) };
+    let mut runner =
+        Runner { round, target: &target, scratch: scratch.get(), account: Account::new(round), device_filled: false };
     let mut witness = Witness::new(round);
     for workload in &round.workloads {
         let run =
@@ -75,6 +76,7 @@ struct Runner<'a> {
     /// None for a block device.
     scratch: Option<&'a Scratch>,
     account: Account<'a>,
+    device_filled: bool,
 }
 
 impl Runner<'_> {
@@ -92,7 +94,7 @@ impl Runner<'_> {
         let run = timed.result.doing("complete the run").map(|result| witness.end(started, workload, result));
         self.account.used(timed.written_bytes);
         // On a device this would evict what its real user has cached.
-        if self.scratch.is_some() && !workload.direct {
+        if (self.scratch.is_some() || self.round.overwrite_device) && !workload.direct {
             scratch::drop_cache(&file);
         }
         run
@@ -108,7 +110,16 @@ impl Runner<'_> {
             _ => {}
         }
         let Some(scratch) = self.scratch else {
-            return target::open_device(self.target, workload);
+            if !self.round.overwrite_device {
+                return target::open_device(self.target, workload);
+            }
+            // The part in use stands in for a scratch file: what was never written reads too fast.
+            if !self.device_filled {
+                let device = target::open_spare(self.target, OFlag::O_RDWR)?;
+                scratch::fill(&device, self.round.file_size, self.target, &mut 0).doing("fill the device")?;
+                self.device_filled = true;
+            }
+            return Ok((target::open_spare(self.target, flags)?, self.round.file_size));
         };
         if scratch.prepare(workload, &mut self.account)? {
             witness.forget_quiet();

@@ -48,6 +48,27 @@ pub fn drop_cache(file: &File) {
     let _ = posix_fadvise(file, 0, 0, PosixFadviseAdvice::POSIX_FADV_DONTNEED);
 }
 
+pub fn fill(mut file: &File, size: u64, target: &File, written: &mut u64) -> io::Result<()> {
+    // Past the page cache where that is possible: it costs far less CPU, and evicts nobody's pages.
+    if size.is_multiple_of(ALIGNMENT as u64) {
+        let _ = fcntl(file, FcntlArg::F_SETFL(OFlag::O_DIRECT));
+    }
+    let mut block = Block::random(FILL_CHUNK as usize);
+    while *written < size {
+        let chunk = &block.scrambled(fastrand::u64(..))[..FILL_CHUNK.min(size - *written) as usize];
+        *written += chunk.len() as u64;
+        file.write_all(chunk)?;
+        if written.is_multiple_of(FILL_SYNC_EVERY) {
+            file.sync_data()?;
+            drop_cache(file);
+        }
+        announce_work(target, Duration::ZERO);
+    }
+    file.sync_all()?;
+    drop_cache(file);
+    Ok(())
+}
+
 impl Scratch {
     pub fn open(target: &File, round: &Round) -> Result<Self, Failure> {
         let temporary = round.allowance.is_none();
@@ -149,7 +170,7 @@ impl Scratch {
         self.remove(&unfinished)?;
         self.check_space(self.file_size)?;
         let filled = account.with_fill(self, self.file_size, |written| {
-            self.fill(&self.create(&unfinished)?, written).doing("fill a scratch file")
+            fill(&self.create(&unfinished)?, self.file_size, &self.target, written).doing("fill a scratch file")
         });
         filled.inspect_err(|_| drop(self.remove(&unfinished)))?;
         renameat(&self.folder, &*unfinished, &self.folder, &*name).doing("finish a scratch file")?;
@@ -168,27 +189,6 @@ impl Scratch {
         file.read_exact_at(&mut tail, self.file_size - 64)?;
         drop_cache(file);
         Ok(tail != [0; 64] && lseek(file, 0, Whence::SeekHole).map_or(true, |hole| hole as u64 >= self.file_size))
-    }
-
-    fn fill(&self, mut file: &File, written: &mut u64) -> io::Result<()> {
-        // Past the page cache where that is possible: it costs far less CPU, and evicts nobody's pages.
-        if self.file_size.is_multiple_of(ALIGNMENT as u64) {
-            let _ = fcntl(file, FcntlArg::F_SETFL(OFlag::O_DIRECT));
-        }
-        let mut block = Block::random(FILL_CHUNK as usize);
-        while *written < self.file_size {
-            let chunk = &block.scrambled(fastrand::u64(..))[..FILL_CHUNK.min(self.file_size - *written) as usize];
-            *written += chunk.len() as u64;
-            file.write_all(chunk)?;
-            if written.is_multiple_of(FILL_SYNC_EVERY) {
-                file.sync_data()?;
-                drop_cache(file);
-            }
-            announce_work(&self.target, Duration::ZERO);
-        }
-        file.sync_all()?;
-        drop_cache(file);
-        Ok(())
     }
 
     pub fn open_for(&self, workload: &Workload, flags: OFlag) -> Result<File, Failure> {

@@ -7,7 +7,7 @@ use std::os::unix::fs::{FileTypeExt, MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 
 use nix::fcntl::OFlag;
-use nix::sys::stat::{major, minor};
+use nix::sys::stat::{Mode, major, minor};
 use nix::sys::statfs::{self, fstatfs};
 use nix::sys::statvfs::fstatvfs;
 
@@ -76,6 +76,12 @@ fn filesystem_id(folder: &File, resolved: &Path) -> Option<String> {
         }
         _ => None,
     }
+}
+
+/// The kernel refuses an exclusive open of a device that is mounted or held.
+pub fn open_spare(device: &File, flags: OFlag) -> Result<File, Failure> {
+    let opened = nix::fcntl::open(&own_path(device), flags | OFlag::O_EXCL, Mode::empty());
+    Ok(opened.doing("open the device")?.into())
 }
 
 /// A block device holds someone's data, so it is only ever read, and never through its page cache.

@@ -1,0 +1,86 @@
+//! A matrix's report as one page, with no script and no outside asset.
+
+use maud::{DOCTYPE, Markup, PreEscaped, html};
+
+use super::report::{Cell, Report};
+use crate::units;
+
+pub fn render(report: &Report) -> String {
+    let notes = report.notes();
+    let page = html! {
+        (DOCTYPE)
+        html lang="en" {
+            head {
+                meta charset="utf-8";
+                meta name="viewport" content="width=device-width, initial-scale=1";
+                link rel="icon" href="data:,";
+                title { (report.title) " · diskprobe matrix" }
+                style { (PreEscaped(include_str!("../web/page.css"))) (PreEscaped(include_str!("page.css"))) }
+            }
+            body {
+                header { h1 { (report.title) } span.quiet { (report.conditions()) "; " (units::timestamp(report.time)) } }
+                section { h2 { "Clusters" } div.wide { (clusters(report)) } }
+                section {
+                    h2 { "Cells" }
+                    p.quiet { "A bar is the median and a tick is one run. " i.key.risky {} " Striped bars are not crash-safe. ~ marks a busy host." }
+                    div.charts { @for workload in &report.workloads { (chart(report, workload)) } }
+                }
+                section {
+                    h2 { "Setups" }
+                    div.wide { table {
+                        @for setup in report.setups.iter().filter(|setup| !setup.risks.is_empty()) {
+                            tr { td.failing { "not crash-safe" } td { (setup.name) } td { (setup.risks.join("; ")) } }
+                        }
+                        @for (word, setup, text) in &notes { tr { td.warning { (word) } td { (setup) } td { (text) } } }
+                    } }
+                    @if notes.is_empty() { p.quiet { "No option was refused or ignored." } }
+                }
+            }
+        }
+    };
+    page.into_string()
+}
+
+fn clusters(report: &Report) -> Markup {
+    html! {
+        table.clusters {
+            tr { th { "workload" } th { "cluster" } th { "median" } th { "range" } th { "crash-safe" } th { "settings" } }
+            @for clusters in report.clusters.chunk_by(|a, b| a.workload == b.workload) {
+                @for (index, cluster) in clusters.iter().enumerate() {
+                    tr.first[index == 0] {
+                        td { @if index == 0 { b { (cluster.workload) } } }
+                        td { i class={ "key " (cluster.name) } {} " " (cluster.name) }
+                        td { (units::rate(cluster.median_bytes_per_second)) }
+                        td { (units::rate(cluster.least_bytes_per_second)) " to " (units::rate(cluster.most_bytes_per_second)) }
+                        td { (report.safety_of(cluster)) }
+                        td.quiet[cluster.settings.is_none()] { (cluster.explanation()) }
+                    }
+                }
+            }
+        }
+    }
+}
+
+fn chart(report: &Report, workload: &str) -> Markup {
+    let most = report.cells_of(workload).flat_map(Cell::run_rates).fold(1.0, f64::max);
+    let share = |rate: f64| format!("{:.1}%", 100.0 * rate / most);
+    let description = report.cells_of(workload).find_map(|cell| cell.result.as_ref()?.description.as_ref());
+    html! {
+        figure {
+            figcaption { b { (workload) } span.quiet { (description.map_or("", String::as_str)) } }
+            div.bars { @for cell in report.cells_of(workload) {
+                span { (cell.setup) }
+                @if let Some(rate) = cell.rate() {
+                    div.track title=(cell.risks.join("; ")) {
+                        div class={ "bar " (cell.cluster.as_deref().unwrap_or_default()) @if !cell.risks.is_empty() { " risky" } }
+                            style={ "width:" (share(rate)) } {}
+                        @for run in cell.run_rates() { i style={ "left:" (share(run)) } {} }
+                    }
+                    span.number { @if cell.is_contended() { "~" } (units::rate(rate)) }
+                } @else {
+                    span.quiet { (cell.outcome()) } span {}
+                }
+            } }
+        }
+    }
+}

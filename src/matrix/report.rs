@@ -1,0 +1,240 @@
+//! What a matrix found: the report that it writes, and that `compare` reads.
+
+use anyhow::Result;
+use serde::{Deserialize, Serialize};
+
+use super::causes::Traits;
+use super::clusters::{self, Cluster, Point};
+use super::journal::Step;
+use super::plan::{Filesystem, Plan, Setup};
+use super::{Medium, safety};
+use crate::host::disk::WriteCache;
+use crate::host::kernel::Kernel;
+use crate::host::storage::Storage;
+use crate::probe::placement::Placement;
+use crate::probe::result::WorkloadResult;
+use crate::probe::run::{Outcome, Reason};
+use crate::units;
+use crate::verdict::findings::{self, Finding, Kind};
+
+const FORMAT: u64 = 1;
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Report {
+    pub format: u64,
+    pub title: String,
+    pub time: f64,
+    pub kernel: Kernel,
+    pub device: Medium,
+    pub repeats: u32,
+    pub workloads: Vec<String>,
+    pub setups: Vec<SetupResult>,
+    /// Every workload of the first setup, then of the second, and so on.
+    pub cells: Vec<Cell>,
+    pub clusters: Vec<Cluster>,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct SetupResult {
+    pub name: String,
+    pub filesystem: Filesystem,
+    pub mkfs: String,
+    pub mount: String,
+    pub write_cache: Option<WriteCache>,
+    /// What mkfs, mount or sysfs said, if it never ran.
+    pub refused: Option<String>,
+    /// Why it is not crash-safe, whatever the workload.
+    pub risks: Vec<String>,
+    pub findings: Vec<Finding>,
+    pub storage: Storage,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Cell {
+    pub setup: String,
+    pub workload: String,
+    pub cluster: Option<String>,
+    /// None for a refused setup, as is `result`.
+    pub crash_safe: Option<bool>,
+    pub risks: Vec<String>,
+    pub result: Option<WorkloadResult>,
+}
+
+impl Cell {
+    pub fn rate(&self) -> Option<f64> {
+        self.result.as_ref()?.bytes_per_second
+    }
+
+    pub fn run_rates(&self) -> Vec<f64> {
+        self.result.iter().flat_map(|result| &result.runs).filter_map(|run| run.bytes_per_second).collect()
+    }
+
+    pub fn outcome(&self) -> String {
+        self.result.as_ref().map_or("refused".into(), |result| result.outcome.to_string())
+    }
+
+    /// An option that rules a workload out is a result of the experiment, and no fault of the run.
+    pub fn went_wrong(&self) -> bool {
+        use Reason::*;
+        self.result.as_ref().is_some_and(|result| {
+            !result.outcome.has_number() && !matches!(result.reason, DirectRefused | ServedFromMemory | Misaligned)
+        })
+    }
+
+    pub fn is_contended(&self) -> bool {
+        self.result.as_ref().is_some_and(|result| result.outcome == Outcome::Contended)
+    }
+}
+
+impl SetupResult {
+    fn of(setup: &Setup, steps: &[&Step], had_cache: bool) -> Self {
+        let ran = steps.iter().rfind(|step| step.refused.is_none());
+        let storage = ran.map(|step| step.storage.clone()).unwrap_or_default();
+        let runs = Vec::from_iter(steps.iter().flat_map(|step| &step.runs));
+        let placement = Placement { storage, ..Placement::default() };
+        let findings = findings::find(&setup.name(), &placement, &runs, &[]);
+        Self {
+            name: setup.name(),
+            filesystem: setup.filesystem,
+            mkfs: setup.mkfs_text(),
+            mount: setup.mount.join(","),
+            write_cache: setup.write_cache,
+            refused: steps.iter().filter(|_| ran.is_none()).find_map(|step| step.refused.clone()),
+            risks: ran.map_or(Vec::new(), |_| safety::setup_risks(setup, &placement.storage, &findings, had_cache)),
+            findings,
+            storage: placement.storage,
+        }
+    }
+}
+
+impl Report {
+    pub(super) fn of(plan: &Plan, device: &Medium, kernel: Kernel, steps: &[Step], had_cache: bool) -> Self {
+        let (mut setups, mut cells, mut traits) = (Vec::new(), Vec::new(), Vec::new());
+        for (index, setup) in plan.setups.iter().enumerate() {
+            let steps = Vec::from_iter(steps.iter().filter(|step| step.setup == index));
+            let found = SetupResult::of(setup, &steps, had_cache);
+            let ran = found.refused.is_none();
+            for workload in &plan.workloads {
+                let runs = steps.iter().flat_map(|step| &step.runs).filter(|run| run.workload == workload.name);
+                let own_risk = safety::workload_risk(workload, &found.storage).filter(|_| ran);
+                let risks = Vec::from_iter(found.risks.iter().cloned().chain(own_risk));
+                cells.push(Cell {
+                    setup: found.name.clone(),
+                    workload: workload.name.clone(),
+                    cluster: None,
+                    crash_safe: ran.then_some(risks.is_empty()),
+                    risks,
+                    result: ran.then(|| WorkloadResult::of(&found.name, workload, runs.cloned().collect())),
+                });
+            }
+            traits.push(Traits::of(setup, found.storage.barriers, &found.storage.ignored_options));
+            setups.push(found);
+        }
+        let mut clusters = Vec::new();
+        for workload in &plan.workloads {
+            let points =
+                cells.iter().filter(|cell| cell.workload == workload.name).zip(&traits).filter_map(|(cell, traits)| {
+                    Some(Point { setup: &cell.setup, traits, rate: cell.rate()?, runs: cell.run_rates() })
+                });
+            clusters.extend(clusters::find(&workload.name, points.collect()));
+        }
+        for cell in &mut cells {
+            let holds = |cluster: &&Cluster| cluster.workload == cell.workload && cluster.setups.contains(&cell.setup);
+            cell.cluster = clusters.iter().find(holds).map(|cluster| cluster.name.clone());
+        }
+        Self {
+            format: FORMAT,
+            title: plan.title.clone(),
+            time: units::unix_now(),
+            kernel,
+            device: device.clone(),
+            repeats: plan.repeats,
+            workloads: plan.workloads.iter().map(|workload| workload.name.clone()).collect(),
+            setups,
+            cells,
+            clusters,
+        }
+    }
+
+    pub fn conditions(&self) -> String {
+        let Self { kernel, device, repeats, .. } = self;
+        let release = kernel.release.as_deref().unwrap_or("unknown");
+        let runs = if *repeats == 1 { "one run a cell".into() } else { format!("medians of {repeats} runs") };
+        format!("kernel {release}, PTI {}; {runs} on {device}", kernel.pti)
+    }
+
+    pub fn cells_on(&self, setup: &SetupResult) -> impl Iterator<Item = &Cell> {
+        self.cells.iter().filter(|cell| cell.setup == setup.name)
+    }
+
+    pub fn cells_of(&self, workload: &str) -> impl Iterator<Item = &Cell> {
+        self.cells.iter().filter(move |cell| cell.workload == workload)
+    }
+
+    /// How many of a cluster's cells are crash-safe, in words.
+    pub fn safety_of(&self, cluster: &Cluster) -> String {
+        let members = self.cells_of(&cluster.workload).filter(|cell| cluster.setups.contains(&cell.setup));
+        format!("{} of {}", members.filter(|cell| cell.crash_safe == Some(true)).count(), cluster.setups.len())
+    }
+
+    /// What the numbers do not show: a word, the setup and the details.
+    pub fn notes(&self) -> Vec<(String, &str, String)> {
+        let mut notes = Vec::new();
+        for setup in &self.setups {
+            let mut note = |word: &str, text: &str| {
+                let note = (word.to_owned(), setup.name.as_str(), text.to_owned());
+                if !notes.contains(&note) {
+                    notes.push(note);
+                }
+            };
+            setup.refused.iter().for_each(|why| note("refused", why));
+            for finding in &setup.findings {
+                match finding.kind {
+                    Kind::OptionIgnored => note("ignored", &finding.message),
+                    Kind::AboveLinkSpeed | Kind::LinkDegraded => note("finding", &finding.message),
+                    _ => {}
+                }
+            }
+            for result in self.cells_on(setup).flat_map(|cell| &cell.result) {
+                result.message.iter().for_each(|message| note(&result.outcome.to_string(), message));
+            }
+        }
+        notes
+    }
+
+    pub fn csv(&self) -> Result<Vec<u8>> {
+        let mut csv = csv::Writer::from_writer(Vec::new());
+        let header = "filesystem,mkfs,mount,write_cache,workload,outcome,bytes_per_second,spread,\
+                      operations_per_second,p99_seconds,sync_seconds,flushes_per_sync,device_bytes_per_second,\
+                      barriers,cluster,crash_safe,risks,ignored,message";
+        csv.write_record(header.split(','))?;
+        fn text(value: Option<impl ToString>) -> String {
+            value.map(|value| value.to_string()).unwrap_or_default()
+        }
+        for (setup, cell) in self.setups.iter().flat_map(|setup| self.cells_on(setup).map(move |cell| (setup, cell))) {
+            let number = |field: fn(&WorkloadResult) -> Option<f64>| text(cell.result.as_ref().and_then(field));
+            csv.write_record([
+                setup.filesystem.to_string(),
+                setup.mkfs.clone(),
+                setup.mount.clone(),
+                text(setup.write_cache),
+                cell.workload.clone(),
+                cell.outcome(),
+                number(|result| result.bytes_per_second),
+                number(|result| result.spread),
+                number(|result| result.operations_per_second),
+                number(|result| result.p99_seconds),
+                number(|result| result.sync_seconds),
+                number(|result| result.flushes_per_sync),
+                number(|result| result.device_bytes_per_second),
+                text(setup.storage.barriers.known()),
+                text(cell.cluster.as_ref()),
+                text(cell.crash_safe),
+                cell.risks.join("; "),
+                Vec::from_iter(setup.storage.ignored_options.iter().map(|ignored| &*ignored.option)).join(","),
+                text(cell.result.as_ref().map_or(setup.refused.as_ref(), |result| result.message.as_ref())),
+            ])?;
+        }
+        Ok(csv.into_inner()?)
+    }
+}
