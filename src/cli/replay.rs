@@ -75,8 +75,11 @@ impl Args {
             (1..).zip(read_text(&self.runs, MOST_BYTES)?.lines()).filter(|(_, text)| !text.trim().is_empty())
         {
             let Recorded { target, run } = parse(text).with_context(|| format!("{}:{line}", self.runs.display()))?;
-            let floor =
-                config.targets.iter().find(|each| each.name == target).and_then(|each| each.floors.get(&run.workload));
+            let floor = config
+                .targets
+                .iter()
+                .find(|each| each.name == target || target.is_empty())
+                .and_then(|each| each.floors.get(&run.workload));
             let series = (target.clone(), run.workload.clone());
             ensure!(
                 tracks.len() < MOST_SERIES || tracks.contains_key(&series),

@@ -94,7 +94,11 @@ impl Watcher {
             }),
             Err(Interruption::Refused(failure)) => {
                 self.record_all(&pending, &failure);
-                if failure.reason == Reason::NotMounted { Aftermath::Refused } else { Aftermath::Settled }
+                if matches!(failure.reason, Reason::NotMounted | Reason::MissingPath) {
+                    Aftermath::Refused
+                } else {
+                    Aftermath::Settled
+                }
             }
             Err(hold @ (Interruption::Busy | Interruption::Blocked(_))) => {
                 let failure = hold.failure();

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::link::Link;
 use super::sources::{Sources, entries, file_name};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::Display, strum::IntoStaticStr)]
 pub enum WriteCache {
     #[serde(rename = "write back")]
     #[strum(to_string = "write back")]
@@ -18,7 +18,7 @@ pub enum WriteCache {
 }
 
 impl WriteCache {
-    fn parse(text: &str) -> Option<Self> {
+    pub fn parse(text: &str) -> Option<Self> {
         match text {
             // SCSI has four modes; the other two are these with the read cache off.
             _ if text.starts_with("write back") => Some(Self::Back),
@@ -60,10 +60,12 @@ impl Disk {
     pub fn read(folder: &Path, paths: &[(String, std::path::PathBuf)], sources: &mut Sources) -> Self {
         let name = file_name(folder);
         let mut first = |names: &[&str]| names.iter().find_map(|name| sources.attribute(folder.join(name)));
-        let id = first(&["wwid", "device/wwid", "serial", "device/serial", "loop/backing_file"]);
+        // Kernels spell an NVMe namespace's WWID differently as they gain quirks.
+        let namespace = first(&["nsid"]).and_then(|nsid| Some(format!("{}/{nsid}", first(&["device/serial"])?)));
+        let id = namespace.or_else(|| first(&["wwid", "device/wwid", "serial", "device/serial", "loop/backing_file"]));
         let model = first(&["device/model"]);
         let firmware = first(&["device/firmware_rev", "device/rev"]);
-        let scheduler = first(&["queue/scheduler"]).map(|choices| chosen(&choices).to_owned());
+
         let kernel_cache = first(&["queue/write_cache"]).and_then(|text| WriteCache::parse(&text));
         let fua = sources.number(folder.join("queue/fua")).map(|fua| fua == 1);
         let device_cache = entries(folder.join("device/scsi_disk"))
@@ -72,16 +74,21 @@ impl Disk {
             .find_map(|owner| WriteCache::parse(&sources.attribute(owner.join("cache_type"))?))
             // The NVMe driver offers FUA only when the device has a volatile cache.
             .or((name.starts_with("nvme") && fua == Some(true)).then_some(WriteCache::Back));
+        // A multipath head has no request queue of its own.
         let attached_at = paths.first().map_or(folder, |(_, path)| path);
         let link = Link::read(attached_at, model.as_deref(), sources);
+        let scheduler =
+            sources.attribute(attached_at.join("queue/scheduler")).map(|choices| chosen(&choices).to_owned());
+        let [nr_requests, wbt_lat_usec] =
+            ["queue/nr_requests", "queue/wbt_lat_usec"].map(|name| sources.number(attached_at.join(name)));
         let mut queue = |name: &str| sources.number(folder.join("queue").join(name));
         Self {
             // Kernels before 4.7 have no queue/write_cache, and follow the device.
             write_cache: kernel_cache.or(device_cache),
             rotational: queue("rotational").map(|rotational| rotational == 1),
             read_ahead_kb: queue("read_ahead_kb"),
-            nr_requests: queue("nr_requests"),
-            wbt_lat_usec: queue("wbt_lat_usec"),
+            nr_requests,
+            wbt_lat_usec,
             max_sectors_kb: queue("max_sectors_kb"),
             logical_block_size: queue("logical_block_size"),
             number: sources.attribute(folder.join("dev")),

@@ -30,12 +30,12 @@ impl Entry {
     }
 }
 
-/// The deepest entry above a path; of two for one mount point, the later, which is mounted on top.
+/// The deepest entry above a path; of two for one mount point, the later that is mounted at boot.
 pub fn covering<'a>(entries: &'a [Entry], path: &str) -> Option<&'a Entry> {
     entries
         .iter()
         .filter(|entry| !matches!(entry.fstype.as_str(), "swap" | "ignore") && text::is_under(path, &entry.mountpoint))
-        .max_by_key(|entry| entry.mountpoint.len())
+        .max_by_key(|entry| (entry.mountpoint.len(), !entry.options.iter().any(|option| option == "noauto")))
 }
 
 #[cfg(test)]

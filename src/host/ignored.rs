@@ -109,6 +109,10 @@ pub fn find(
         {
             continue;
         }
+        // A kernel that ignores `barrier` has barriers on all the same.
+        if option == "barrier" && !listed.iter().any(|each| canonical(each) == "nobarrier") {
+            continue;
+        }
         let why = said_of(option, fstype, &lines, &IGNORED_IN, "ignores", snapshot).or_else(|| {
             let absent = !listed.iter().any(|each| canonical(each) == option);
             absent.then(|| rejection(option, fstype, snapshot).or_else(|| missing(option, listed, fstype)))?
@@ -196,7 +200,7 @@ mod tests {
             ),
             ("ext4", "barrier=0,data=ordered,noatime,relatime,commit=0", "rw,relatime,nobarrier,commit=5"),
             ("btrfs", "compress=zstd,discard,subvol=@,space_cache", "rw,compress=zstd:3,discard=async,subvol=/@"),
-            ("xfs", "inode64,logbsize=256k,discard,nodiscard", "rw,inode64,logbsize=256k"),
+            ("xfs", "barrier,inode64,logbsize=256k,discard,nodiscard", "rw,inode64,logbsize=256k"),
         ] {
             assert_eq!(ignored(&host("6.1.0", fstype, asked, listed)), [""; 0], "{asked}");
         }

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 
 use super::Roots;
-use super::disk::Disk;
+use super::disk::{Disk, WriteCache};
 use super::mounts::Mount;
 use super::sources::{Sources, entries, file_name};
 
@@ -20,6 +20,8 @@ pub struct Layer {
     pub depth: usize,
     /// The dm name, or a loop's backing file.
     pub label: Option<String>,
+    /// Of a dm or md device, which passes on no flush if it is write through.
+    pub write_cache: Option<WriteCache>,
     pub md_sync: Option<String>,
     pub md_missing_disks: Option<u64>,
 }
@@ -128,6 +130,9 @@ impl Devices {
             kind,
             depth,
             label: dm_name.or(backing_file),
+            write_cache: attribute("queue/write_cache")
+                .filter(|_| !below.is_empty())
+                .and_then(|mode| WriteCache::parse(&mode)),
             md_sync: attribute("md/sync_action"),
             md_missing_disks: sources.number(folder.join("md/degraded")),
         });
@@ -202,7 +207,10 @@ mod tests {
         let tree = Tree::new();
         tree.device("nvme0n1", "259:0", &[]).device("nvme0c0n1", "0:1", &[]).device("nvme0c1n1", "0:2", &[]);
         tree.device("nvme0c0n2", "0:3", &[]).mounts(&["61 20 259:0 / /data rw - xfs /dev/nvme0n1 rw"]);
-        assert_eq!(tree.storage("/data").disks[0].counted_on(), ["nvme0c0n1", "nvme0c1n1"]);
+        tree.file("sys/block/nvme0c0n1/queue/scheduler", "none [kyber]");
+        let disk = &tree.storage("/data").disks[0];
+        assert_eq!(disk.counted_on(), ["nvme0c0n1", "nvme0c1n1"]);
+        assert_eq!(disk.scheduler.as_deref(), Some("kyber"));
     }
 
     #[test]

@@ -51,7 +51,7 @@ catalogue! {
     BASELINE: Gauge "diskprobe_baseline_bytes_per_second" [target, workload]
         "The learnt normal throughput. Absent while learning.";
     BASELINE_RATIO: Gauge "diskprobe_baseline_ratio" [target, workload]
-        "Median of the recent runs that load does not explain, over the baseline. Absent without a baseline or a current throughput.";
+        "Median of the recent runs that load does not explain, over the baseline. Absent without a baseline or a current throughput, and while load keeps runs out of it.";
     VERDICT: Gauge "diskprobe_verdict" [target, workload, state]
         "1 for the current state: learning, healthy, degraded, collapsed or faster.";
 

@@ -37,25 +37,29 @@ impl Load {
         self.foreign_bytes_per_second.max(self.foreign_requests_per_second * BYTES_PER_REQUEST)
     }
 
+    fn has_more_work_than(&self, usual: &Self) -> bool {
+        self.foreign_work() > 3.0 * usual.foreign_work()
+    }
+
     /// Whether this is far more load than `usual`, for a run that moved `own` bytes a second.
     ///
     /// The disk is busier only if others got more work done. A collapse also lengthens their
     /// queue, so queue depth or utilisation alone would let a collapse excuse itself.
     pub fn contention(&self, usual: &Self, own: f64) -> Option<Reason> {
-        let more_work = self.foreign_work() > 3.0 * usual.foreign_work();
         let matters = self.foreign_queue_depth >= usual.foreign_queue_depth + 0.3 || self.foreign_work() >= 0.25 * own;
         let less_cpu = self.runqueue_wait > usual.runqueue_wait + 0.25
             || self.runnable_per_cpu >= 1.5 * usual.runnable_per_cpu + 1.0;
-        (more_work && matters).then_some(Reason::DiskBusy).or(less_cpu.then_some(Reason::CpuBusy))
+        (self.has_more_work_than(usual) && matters).then_some(Reason::DiskBusy).or(less_cpu.then_some(Reason::CpuBusy))
     }
 
     /// The most that the load beyond `usual` could have slowed a run, as a factor. Generous on purpose.
     pub fn explains(&self, usual: &Self, own: f64) -> f64 {
         let cpu_share = (1.0 - self.runqueue_wait).max(0.001) / (1.0 - usual.runqueue_wait).max(0.001);
         let more = |now: f64, usual: f64| 1.0 + (now - usual).max(0.0);
-        more(self.runnable_per_cpu, usual.runnable_per_cpu) / cpu_share.min(1.0)
-            * more(self.foreign_queue_depth, usual.foreign_queue_depth)
-            * more(self.foreign_work() / own, usual.foreign_work() / own)
+        let by_cpu = more(self.runnable_per_cpu, usual.runnable_per_cpu) / cpu_share.min(1.0);
+        let by_disk = more(self.foreign_queue_depth, usual.foreign_queue_depth)
+            * more(self.foreign_work() / own, usual.foreign_work() / own);
+        if self.has_more_work_than(usual) { by_cpu * by_disk } else { by_cpu }
     }
 }
 

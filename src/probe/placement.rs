@@ -172,7 +172,7 @@ fn missing_mount(
         Some((mountpoint.to_owned(), message))
     };
     let entry = fstab::covering(&snapshot.fstab, &now.resolved_path);
-    if let Some(entry) = entry.filter(|entry| !is_mounted(&entry.mountpoint)) {
+    if let Some(entry) = unmet_entry(now, mount, snapshot) {
         let cause = entry.options.iter().find_map(|option| {
             Some(format!("; it has the option {option}, and {}", ignored::rejection(option, &entry.fstype, snapshot)?))
         });
@@ -192,6 +192,36 @@ fn missing_mount(
     });
     (home.is_displaced_by(now) && !in_fstab)
         .then(|| missing(&home.mountpoint, format!("that is not the filesystem that was last probed there; {adopt}")))?
+}
+
+/// The fstab entry that the path depends on and that is not in effect.
+fn unmet_entry<'a>(now: &Home, mount: &Mount, snapshot: &'a Snapshot) -> Option<&'a fstab::Entry> {
+    let is_unmet = |entry: &fstab::Entry, mountpoint: &str| {
+        let Some(there) = snapshot.mounts.find(mountpoint).filter(|_| mountpoint != "/") else { return false };
+        let own_mount_is_there = mount.mountpoint == mountpoint && mount.fstype != "autofs";
+        // The folder underneath, bound onto itself, is a mount point too.
+        let bound_from_below = || {
+            let below = Path::new(mountpoint).parent().and_then(|parent| snapshot.mounts.find(parent.to_str()?));
+            below.is_some_and(|below| below.device == there.device && below.root != there.root)
+        };
+        if snapshot.mounts.is_mounted(mountpoint) {
+            let subvolume = there.fstype == "btrfs" && matches!(&*entry.fstype, "btrfs" | "auto");
+            return !entry.is_bind() && !subvolume && bound_from_below();
+        }
+        // A filesystem mounted further down is not the one underneath.
+        !own_mount_is_there && (mount.device == there.device || !text::is_under(&mount.mountpoint, mountpoint))
+    };
+    let direct = fstab::covering(&snapshot.fstab, &now.resolved_path);
+    let behind_bind =
+        direct.filter(|entry| entry.is_bind()).and_then(|entry| fstab::covering(&snapshot.fstab, &entry.source));
+    // fstab may name its mount point through a link, as /home is on some systems.
+    let through_link = || {
+        let entry = fstab::covering(&snapshot.fstab, &now.path).filter(|_| now.path != now.resolved_path)?;
+        let rest = now.path.strip_prefix(&entry.mountpoint).filter(|_| entry.mountpoint != "/")?;
+        let resolved = now.resolved_path.strip_suffix(rest)?;
+        (!snapshot.mounts.is_mounted(&entry.mountpoint) && is_unmet(entry, resolved)).then_some(entry)
+    };
+    direct.into_iter().chain(behind_bind).find(|entry| is_unmet(entry, &entry.mountpoint)).or_else(through_link)
 }
 
 /// Whether an fstab entry names the device that is mounted.
@@ -237,6 +267,36 @@ mod tests {
         let refusal = placed(&tree, "root", None).refusal.unwrap();
         assert_eq!(refusal.reason, Reason::NotMounted);
         assert!(refusal.message.ends_with("nobarrier, and xfs refuses it from Linux 4.19"), "{refusal}");
+    }
+
+    #[test]
+    fn being_a_mount_point_is_no_proof_and_a_mount_further_down_is_no_fault() {
+        let missing = |fstab, mount| {
+            let tree = Tree::new();
+            tree.mounts(&[mount]).file("etc/fstab", fstab);
+            placed(&tree, "any", None).missing_mount
+        };
+        let bind_of_failed = "/dev/sdb /data xfs nofail\n/data /srv/h none bind";
+        assert_eq!(missing(bind_of_failed, "61 20 8:1 /data /srv/h rw - ext4 /dev/sda1 rw").unwrap(), "/data");
+        assert_eq!(
+            missing("/dev/sdb /srv/h xfs nofail", "61 20 8:1 /srv/h /srv/h rw - ext4 /dev/sda1 rw").unwrap(),
+            "/srv/h"
+        );
+        assert_eq!(missing("/var/h /srv/h none bind", "61 20 8:1 /var/h /srv/h rw - ext4 /dev/sda1 rw"), None);
+        assert_eq!(missing("/dev/xvdb /srv auto nofail", "61 20 8:32 / /srv/h rw - xfs /dev/sdc rw"), None);
+    }
+
+    #[test]
+    fn a_mount_point_that_fstab_names_through_a_link_is_checked() {
+        let tree = Tree::new();
+        tree.file("etc/fstab", "/dev/sdb /home xfs nofail");
+        let missing = |mounts: &[&str]| {
+            let location = Location { path: "/var/home/p".into(), ..Location::default() };
+            place(Path::new("/home/p"), Ok(location), &Expectation::default(), &mut tree.mounts(mounts).snapshot())
+                .missing_mount
+        };
+        assert_eq!(missing(&[]).unwrap(), "/home");
+        assert_eq!(missing(&["61 20 8:16 / /var/home rw - xfs /dev/sdb rw"]), None);
     }
 
     #[test]

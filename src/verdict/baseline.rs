@@ -82,6 +82,10 @@ impl Baseline {
         self.refining.is_none()
     }
 
+    pub fn freeze(&mut self) {
+        self.refining = None;
+    }
+
     pub fn ratio(&self, bytes_per_second: f64) -> f64 {
         bytes_per_second / self.typical.bytes_per_second
     }
@@ -104,7 +108,7 @@ impl Baseline {
             self.spread = stats::spread(&refining.rates).unwrap_or_default();
         }
         if refining.seconds >= refine_for.as_secs_f64() {
-            self.refining = None;
+            self.freeze();
         }
     }
 }

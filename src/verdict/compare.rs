@@ -11,7 +11,7 @@ pub fn judge(before: &Sample, after: &Sample, spread: f64, cause_known: bool, li
     Some(match after.bytes_per_second / before.bytes_per_second {
         ratio if ratio < limits.collapsed_below => State::Collapsed,
         ratio if ratio < limits.degraded_given(spread) => State::Degraded,
-        ratio if ratio > limits.faster_above => State::Faster,
+        ratio if ratio > limits.faster_above && (cause_known || !before.is_contended(&after.load)) => State::Faster,
         _ => State::Healthy,
     })
 }

@@ -1,24 +1,19 @@
-//! The verdict on one workload of one target.
-//!
-//! Noise makes some runs slow, and a collapse makes all of them slow. So a verdict needs both a low middle
-//! and a low best over a window of runs. `docs/verdicts.md` has the rules and their measured error rates.
+//! One workload of one target over time: learning, doubts and their confirming runs, and the verdict.
 
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
 use super::baseline::{Baseline, Sample};
+use super::window::{MARGIN, SHORT_WINDOW, WINDOW, Window, last};
 use crate::probe::load::Load;
-use crate::stats;
+
 use crate::units::DAY;
 
-const WINDOW: usize = 11;
-/// Enough runs to decide when they leave no doubt.
-const SHORT_WINDOW: usize = 5;
 const MOST_CONFIRMING_RUNS: u8 = 12;
 const MOST_HELD: usize = 48;
-/// How far above a threshold the window's best run may be, and how far back a verdict must come to end.
-const MARGIN: f64 = 0.1;
+/// After this many excused runs in a row, the ratio is too old to publish.
+const MOST_EXCUSED: u8 = 3;
 
 /// In order of concern.
 #[derive(
@@ -69,7 +64,7 @@ impl Default for Thresholds {
 
 impl Thresholds {
     /// Below anything that noise sustains for a few runs.
-    fn deep(&self) -> f64 {
+    pub fn deep(&self) -> f64 {
         self.collapsed_below / 2.0
     }
 
@@ -77,12 +72,10 @@ impl Thresholds {
         self.degraded_below.min(1.0 - 2.0 * spread)
     }
 
-    /// Whether a difference from `usual` may be the load's doing, and so says nothing about the disk.
+    /// Whether a drop from `usual` may be the load's doing, and so says nothing about the disk.
     pub fn load_explains(&self, sample: &Sample, usual: &Sample) -> bool {
         let ratio = sample.bytes_per_second / usual.bytes_per_second;
-        if ratio > self.faster_above {
-            return usual.is_contended(&sample.load);
-        }
+
         ratio < self.degraded_below
             && sample.is_contended(&usual.load)
             && ratio * sample.load.explains(&usual.load, sample.bytes_per_second) >= self.deep()
@@ -96,6 +89,12 @@ pub struct Context {
     pub floor: Option<f64>,
     /// A setting that decides this workload's speed has changed, so load is no excuse.
     pub cause_known: bool,
+}
+
+impl Context {
+    fn explains_gain(&self, sample: &Sample, baseline: &Baseline) -> bool {
+        !self.cause_known && baseline.typical.is_contended(&sample.load)
+    }
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -114,6 +113,9 @@ pub struct Track {
     pub before_judging: Option<Sample>,
     /// Runs since a doubt arose; 0 when there is none.
     doubt: u8,
+    /// The latest runs in a row that load explains.
+    #[serde(skip)]
+    excused: u8,
 }
 
 fn push_bounded(samples: &mut Vec<Sample>, sample: Sample, most: usize) {
@@ -123,20 +125,6 @@ fn push_bounded(samples: &mut Vec<Sample>, sample: Sample, most: usize) {
 
 fn keep_last(samples: &mut Vec<Sample>, count: usize) {
     samples.drain(..samples.len().saturating_sub(count));
-}
-
-/// Order statistics of a full window.
-struct Summary {
-    worst: f64,
-    median: f64,
-    upper_quartile: f64,
-    best: f64,
-}
-
-fn last(samples: &[Sample], count: usize) -> Option<Summary> {
-    let samples = &samples[samples.len().checked_sub(count)?..];
-    let at = |fraction| stats::quantile(samples.iter().map(|sample| sample.bytes_per_second), fraction);
-    Some(Summary { worst: at(0.0)?, median: at(0.5)?, upper_quartile: at(0.75)?, best: at(1.0)? })
 }
 
 impl Track {
@@ -150,7 +138,7 @@ impl Track {
     }
 
     pub fn ratio(&self) -> Option<f64> {
-        Some(self.baseline.as_ref()?.ratio(self.recent()?.bytes_per_second))
+        Some(self.baseline.as_ref()?.ratio(self.recent()?.bytes_per_second)).filter(|_| self.excused < MOST_EXCUSED)
     }
 
     pub fn wants_confirming_run(&self) -> bool {
@@ -189,8 +177,10 @@ impl Track {
         let usual = self.baseline.as_ref().map(|baseline| baseline.typical);
         if !context.cause_known && usual.is_some_and(|usual| context.thresholds.load_explains(&sample, &usual)) {
             self.doubt = self.doubt.saturating_add((self.doubt > 0).into());
+            self.excused = self.excused.saturating_add(1);
             return;
         }
+        self.excused = 0;
         let before = self.recent();
         push_bounded(&mut self.window, sample, WINDOW);
         let under_floor = context.floor.is_some_and(|floor| sample.bytes_per_second < floor);
@@ -201,7 +191,7 @@ impl Track {
         self.decide(context);
         let in_doubt = self.judging
             || (under_floor && self.state != State::Collapsed)
-            || (!under_floor && self.contradicts(&sample, &context.thresholds));
+            || (!under_floor && self.contradicts(&sample, context));
         let fell_again = before.is_some_and(|before| {
             sample.bytes_per_second < context.thresholds.collapsed_below * before.bytes_per_second
         });
@@ -218,9 +208,11 @@ impl Track {
     fn learn(&mut self, sample: Sample, thresholds: &Thresholds) {
         self.held.push(sample);
         let (earlier, newest) = self.held.split_at(self.held.len().saturating_sub(SHORT_WINDOW));
-        let fell = last(earlier, earlier.len().max(SHORT_WINDOW))
-            .zip(last(newest, SHORT_WINDOW))
-            .is_some_and(|(earlier, newest)| newest.best < thresholds.deep() * earlier.median);
+        let fell = last(earlier, earlier.len().max(SHORT_WINDOW)).zip(last(newest, SHORT_WINDOW)).is_some_and(
+            |(earlier, newest)| {
+                newest.best < (thresholds.deep() * earlier.median).max(thresholds.collapsed_below * earlier.worst)
+            },
+        );
         let usual = self.usual_load().unwrap_or_default();
         let clean: Vec<_> = self.held.iter().filter(|sample| !sample.is_contended(&usual)).copied().collect();
         self.baseline = match clean.len() {
@@ -241,64 +233,44 @@ impl Track {
                 (State::Collapsed, SHORT_WINDOW)
             }
             None => (State::Learning, WINDOW),
-            Some(baseline) => match self.judge(baseline, &short, &context.thresholds) {
-                Some(verdict) => verdict,
-                None => return,
-            },
+            Some(baseline) => {
+                let gain_explained = self.recent().is_some_and(|recent| context.explains_gain(&recent, baseline));
+                match (Window { runs: &self.window, baseline, limits: &context.thresholds, gain_explained })
+                    .judge(self.state)
+                {
+                    // Confirming runs are about to tell how far it fell.
+                    Some((State::Degraded, _))
+                        if self.state == State::Healthy && self.wants_confirming_run() && !self.judging =>
+                    {
+                        return;
+                    }
+                    Some(verdict) => verdict,
+                    None => return,
+                }
+            }
         };
         if state != self.state {
             // Runs from before the turn would blur the ratio, and turn the verdict back.
             keep_last(&mut self.window, span);
             keep_last(&mut self.latest, span);
         }
+        // A few lucky runs may end the verdict, and refining would then learn the drop step by step.
+        if let Some(baseline) = self.baseline.as_mut().filter(|_| state >= State::Degraded) {
+            baseline.freeze();
+        }
         (self.state, self.judging) = (state, false);
     }
 
-    /// The state, and how many runs decided it; none while more runs are needed.
-    fn judge(&self, baseline: &Baseline, short: &Summary, limits: &Thresholds) -> Option<(State, usize)> {
-        let degraded_below = limits.degraded_given(baseline.spread);
-        let short_ratio = baseline.ratio(short.median);
-        let looks_normal = (limits.degraded_below..limits.faster_above * (1.0 - 2.0 * MARGIN)).contains(&short_ratio);
-        if baseline.ratio(short.best) < limits.deep() {
-            return Some((State::Collapsed, SHORT_WINDOW));
-        }
-        if baseline.ratio(short.worst) > 2.0 * limits.faster_above {
-            return Some((State::Faster, SHORT_WINDOW));
-        }
-        let recovered = matches!(self.state, State::Collapsed | State::Faster);
-        let full = last(&self.window, WINDOW);
-        if looks_normal && (recovered || (full.is_none() && self.state != State::Degraded)) {
-            return Some((State::Healthy, SHORT_WINDOW));
-        }
-        let full = full?;
-        let ratio = baseline.ratio(full.median);
-        let [upper, best] = [full.upper_quartile, full.best].map(|rate| rate / baseline.upper_quartile);
-        let all_slow = ratio.min(upper) < limits.collapsed_below && best < limits.collapsed_below + MARGIN;
-        let state = match self.state {
-            _ if ratio < limits.deep() || (all_slow && ratio < limits.degraded_below) => State::Collapsed,
-            State::Collapsed if ratio < limits.collapsed_below + MARGIN => State::Collapsed,
-            // Confirming runs are about to tell how far it fell.
-            State::Healthy if ratio < 1.0 && self.wants_confirming_run() && !self.judging => State::Healthy,
-            _ if ratio < 1.5 * limits.deep() || (ratio < degraded_below && best < limits.degraded_below + MARGIN) => {
-                State::Degraded
-            }
-            State::Degraded | State::Collapsed if ratio < degraded_below + MARGIN / 2.0 => State::Degraded,
-            _ if ratio > limits.faster_above && full.worst > baseline.upper_quartile => State::Faster,
-            State::Faster if ratio > limits.faster_above * (1.0 - 2.0 * MARGIN) => State::Faster,
-            _ => State::Healthy,
-        };
-        Some((state, WINDOW))
-    }
-
     /// Whether one run is reason to look again soon.
-    fn contradicts(&self, sample: &Sample, limits: &Thresholds) -> bool {
+    fn contradicts(&self, sample: &Sample, context: &Context) -> bool {
+        let limits = &context.thresholds;
         let Some(baseline) = &self.baseline else { return self.state == State::Collapsed };
         let ratio = baseline.ratio(sample.bytes_per_second);
         let could_be_collapsed = sample.bytes_per_second < (limits.collapsed_below + MARGIN) * baseline.upper_quartile;
         match self.state {
             State::Collapsed => ratio >= limits.degraded_below,
             State::Faster => ratio < limits.faster_above * (1.0 - 2.0 * MARGIN),
-            _ if ratio > limits.faster_above => true,
+            _ if ratio > limits.faster_above => !context.explains_gain(sample, baseline),
             _ if self.doubt > 0 => could_be_collapsed,
             // On a noisy disk a milder dip is too common to spend the budget on.
             _ => could_be_collapsed && ratio < limits.collapsed_below.max(1.0 - 4.0 * baseline.spread),
@@ -311,7 +283,7 @@ impl Track {
         else {
             return self.held.clear();
         };
-        if !sample.is_contended(&baseline.typical.load) {
+        if !sample.is_contended(&baseline.typical.load) && !baseline.typical.is_contended(&sample.load) {
             push_bounded(&mut self.held, sample, MOST_HELD);
         }
         let normal = limits.degraded_below..=limits.faster_above;

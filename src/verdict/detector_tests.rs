@@ -217,3 +217,57 @@ fn only_accept_moves_a_frozen_baseline_up() {
     track.accept();
     assert_eq!((track.state, baseline(&track)), (State::Healthy, 3e8));
 }
+
+#[test]
+fn a_noisy_drop_on_the_first_day_is_not_learnt_step_by_step() {
+    let mut random = fastrand::Rng::with_seed(3);
+    let mut track = Track::default();
+    for run in 0..3000 {
+        feed(&mut track, sample(1e8 * (0.6 + 0.8 * random.f64()) * if run < 14 { 1.0 } else { 0.58 }), 1);
+    }
+    assert!(baseline(&track) > 0.85e8, "{}", baseline(&track));
+}
+
+#[test]
+fn a_clear_drop_in_the_first_runs_is_not_learnt() {
+    let mut track = Track::default();
+    feed(&mut track, sample(1e8), 5);
+    assert_eq!(feed(&mut track, sample(4e7), 20), State::Collapsed);
+}
+
+#[test]
+fn a_fault_that_comes_and_goes_gets_a_steady_verdict() {
+    let mostly_slow = [0.55, 0.55, 0.55, 0.55, 0.55, 0.55, 0.55, 0.55, 0.55, 1.0];
+    for (pattern, expected) in [
+        (&[0.02, 1.0][..], State::Collapsed),
+        (&[0.02, 1.0, 0.02, 1.0, 1.0], State::Degraded),
+        (&mostly_slow, State::Degraded),
+    ] {
+        let mut track = learnt(sample(1e8), 20);
+        let states: Vec<_> =
+            pattern.iter().cycle().take(200).map(|factor| feed(&mut track, sample(1e8 * factor), 1)).collect();
+        assert!(states[30..].iter().all(|state| *state == expected), "{pattern:?} {states:?}");
+    }
+}
+
+#[test]
+fn a_busy_cpu_does_not_let_a_collapse_use_its_own_queue_as_an_excuse() {
+    let mut track = learnt(under_load(1e8, 2000.0, 1.0), 20);
+    let mut collapsed = under_load(2e6, 120.0, 16.0);
+    collapsed.load.runnable_per_cpu = 1.0;
+    assert_eq!(feed(&mut track, collapsed, 5), State::Collapsed);
+}
+
+#[test]
+fn a_host_that_is_drained_for_its_reboot_gets_a_verdict() {
+    let mut track = learnt(under_load(3e7, 8000.0, 4.0), 12);
+    track.start_judging(true);
+    assert_eq!((feed(&mut track, sample(2e8), 5), track.judging), (State::Healthy, false));
+}
+
+#[test]
+fn the_ratio_is_withdrawn_while_load_keeps_runs_out_of_it() {
+    let mut track = learnt(sample(1e8), 20);
+    feed(&mut track, under_load(1e7, 8000.0, 8.0), 3);
+    assert_eq!(track.ratio(), None);
+}

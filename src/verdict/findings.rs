@@ -105,6 +105,16 @@ impl Findings<'_> {
     }
 
     fn in_disks(&mut self) {
+        let all_write_back = self.storage.across_disks(|disk| disk.write_cache) == Some(WriteCache::Back.to_string());
+        for layer in
+            self.storage.layers.iter().filter(|layer| all_write_back && layer.write_cache == Some(WriteCache::Through))
+        {
+            let message = format!(
+                "{} is set to write through and passes no flush to its write-back disks: a power cut can lose synced writes",
+                layer.name
+            );
+            self.add(Kind::WriteCacheChanged, &layer.name, message);
+        }
         for disk in &self.storage.disks {
             let name = &disk.name;
             if (disk.write_cache, disk.device_cache) == (Some(WriteCache::Through), Some(WriteCache::Back)) {
@@ -267,6 +277,18 @@ mod tests {
         let (old_kernel, fua_writes) = (one_second(0, 10, Some(64), None), one_second(0, 10, None, Some(0)));
         assert_eq!(kinds(&on(cached(Back, Back), Switch::On), &old_kernel), []);
         assert_eq!(kinds(&on(cached(Back, Back), Switch::On), &fua_writes), []);
+    }
+
+    #[test]
+    fn a_layer_that_swallows_flushes_is_a_finding() {
+        let tree = crate::host::tree::Tree::new();
+        tree.device("sdb", "8:16", &[])
+            .device("dm-0", "253:0", &["sdb"])
+            .mounts(&["61 20 253:0 / /db rw - xfs /dev/dm-0 rw"]);
+        let found = || kinds(&Placement { storage: tree.storage("/db"), ..Placement::default() }, &Run::default());
+        assert_eq!(found(), []);
+        tree.file("sys/block/dm-0/queue/write_cache", "write through");
+        assert_eq!(found(), [Kind::WriteCacheChanged]);
     }
 
     #[test]

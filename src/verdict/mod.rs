@@ -7,6 +7,7 @@ pub mod findings;
 pub mod memory;
 pub mod settings;
 pub mod suspects;
+mod window;
 
 #[cfg(test)]
 mod detector_tests;

@@ -106,6 +106,8 @@ impl Settings {
             ("md_sync", distinct(layers().filter_map(|layer| layer.md_sync.as_deref()).collect())),
             ("md_missing_disks", missing_disks.map(|count| count.to_string())),
             ("disks", storage.across_disks(|disk| disk.id.clone())),
+            ("disk_count", Some(storage.disks.len()).filter(|count| *count > 0).map(|count| count.to_string())),
+            ("stack_write_cache", distinct(layers().filter_map(|layer| layer.write_cache).map(<&str>::from).collect())),
             ("model", storage.across_disks(|disk| disk.model.clone())),
             ("firmware", storage.across_disks(|disk| disk.firmware.clone())),
             ("write_cache", storage.across_disks(|disk| disk.write_cache)),

@@ -47,6 +47,9 @@ impl Movement {
 pub struct Symptom<'a> {
     /// The workload that moved most.
     worst: Option<&'a Movement>,
+    worst_write: Option<&'a Movement>,
+    /// Reads did not move, or by little beside the writes.
+    mainly_writes: bool,
     /// None when no such workload has a verdict.
     reads_moved: Option<bool>,
     writes_moved: Option<bool>,
@@ -73,10 +76,12 @@ fn reach(setting: &str) -> Reach {
     match setting.split_once('.').unwrap_or(("", setting)) {
         ("", "io_limit") => Reach::Throttle,
         ("", "barriers") => Reach::Barriers,
-        ("", "write_cache") => Reach::WriteCache,
-        ("", "disks" | "model" | "filesystem" | "fstype" | "stack" | "link" | "md_sync" | "md_missing_disks") => {
-            Reach::Hardware
-        }
+        ("", "write_cache" | "stack_write_cache") => Reach::WriteCache,
+        (
+            "",
+            "disks" | "disk_count" | "model" | "filesystem" | "fstype" | "stack" | "link" | "md_sync"
+            | "md_missing_disks",
+        ) => Reach::Hardware,
         ("", "fua") | ("option", "sync" | "wsync" | "data" | "journal_async_commit" | "treelog" | "flushoncommit") => {
             Reach::Syncs
         }
@@ -102,7 +107,16 @@ impl<'a> Symptom<'a> {
         let moved =
             |writes| movements.iter().filter(|each| each.writes == writes).map(|each| each.state.has_moved()).max();
         let distance = |each: &Movement| each.ratio().ln().abs();
+        let furthest = |writes| {
+            movements
+                .iter()
+                .filter(|each| each.writes == writes && each.state.has_moved())
+                .max_by(|a, b| distance(a).total_cmp(&distance(b)))
+        };
         Self {
+            worst_write: furthest(true),
+            mainly_writes: furthest(true)
+                .is_some_and(|write| furthest(false).is_none_or(|read| 4.0 * distance(read) < distance(write))),
             worst: movements
                 .iter()
                 .filter(|each| each.state.has_moved())
@@ -120,6 +134,10 @@ impl<'a> Symptom<'a> {
         self.worst.is_some_and(|worst| worst.state == State::Faster)
     }
 
+    fn writes_faster(&self) -> bool {
+        self.worst_write.is_some_and(|worst| worst.state == State::Faster)
+    }
+
     /// The answer in one line, if any workload moved.
     pub fn headline(&self) -> Option<String> {
         let worst = self.worst?;
@@ -132,11 +150,8 @@ impl<'a> Symptom<'a> {
             (Some(true), Some(true)) => ", reads and writes both moved",
             _ => "",
         };
-        let warning = if self.faster() && worst.writes {
-            "; faster can mean unsafe: check that syncs are still durable"
-        } else {
-            ""
-        };
+        let warning =
+            if self.writes_faster() { "; faster can mean unsafe: check that syncs are still durable" } else { "" };
         Some(format!(
             "{} {} -> {after} ({}){others}{warning}",
             worst.workload,
@@ -146,7 +161,7 @@ impl<'a> Symptom<'a> {
     }
 
     fn flushes(&self) -> Option<(f64, f64)> {
-        let worst = self.worst?;
+        let worst = self.worst_write?;
         worst
             .before
             .flushes_per_sync
@@ -155,7 +170,7 @@ impl<'a> Symptom<'a> {
     }
 
     fn sync_evidence(&self) -> String {
-        let times = self.worst.and_then(|worst| worst.before.sync_seconds.zip(worst.after.sync_seconds));
+        let times = self.worst_write.and_then(|worst| worst.before.sync_seconds.zip(worst.after.sync_seconds));
         let facts = [
             times.map(|(before, after)| {
                 format!("a sync takes {}, was {}", units::latency(after), units::latency(before))
@@ -181,12 +196,10 @@ impl<'a> Symptom<'a> {
             Reach::Barriers | Reach::WriteCache | Reach::Syncs | Reach::Writes if self.writes_moved != Some(true) => {
                 say(Unlikely, "it acts on writes, and only reads moved")
             }
-            Reach::Barriers if (change.after == "off") != self.faster() => {
+            Reach::Barriers if (change.after == "off") != self.writes_faster() => {
                 say(Unlikely, "it would move writes the other way")
             }
-            Reach::Barriers | Reach::WriteCache | Reach::Syncs
-                if self.reads_moved != Some(true) || self.flushes().is_some() =>
-            {
+            Reach::Barriers | Reach::WriteCache | Reach::Syncs if self.mainly_writes || self.flushes().is_some() => {
                 (Likely, self.sync_evidence())
             }
             Reach::Barriers | Reach::WriteCache | Reach::Syncs | Reach::Writes if self.reads_moved == Some(true) => {
@@ -196,6 +209,9 @@ impl<'a> Symptom<'a> {
                 say(Changed, "it acts on writes, which moved")
             }
             Reach::Cpu if self.reads_moved == Some(false) => (Unlikely, format!("it would {slow_or_speed} reads too")),
+            Reach::Cpu if self.mainly_writes && self.reads_moved.is_some() => {
+                say(Unlikely, "it would move reads as much as writes")
+            }
             Reach::Cpu => say(Changed, "it changes the cost of every system call, by a few percent as a rule"),
             Reach::Throttle if (change.after == "none") != self.faster() => {
                 say(Changed, "the limit on the probe's own cgroup changed")
@@ -243,10 +259,10 @@ fn durability(change: &Change) -> Option<&'static str> {
     match (change.setting.as_str(), change.after.as_str()) {
         ("barriers", "off") => Some("durability is at risk: a power cut can now lose synced writes"),
         ("barriers", _) => Some("turning barriers off again would trade durability for speed"),
-        ("write_cache", "write through") => {
+        ("write_cache" | "stack_write_cache", after) if after.contains("write through") => {
             Some("durability is at risk unless the device's own cache is off or protected")
         }
-        ("write_cache", _) => Some("forcing write through would trade durability for speed"),
+        ("write_cache" | "stack_write_cache", _) => Some("forcing write through would trade durability for speed"),
         _ => None,
     }
 }
@@ -288,6 +304,25 @@ mod tests {
             ranked(State::Healthy, State::Faster, &changes, 0),
             ["changed kernel", "unlikely barriers", "unlikely pti"]
         );
+    }
+
+    #[test]
+    fn a_slight_move_of_the_reads_does_not_distract_from_the_writes() {
+        let sample = |bytes_per_second| Sample { bytes_per_second, ..Sample::default() };
+        let moved = |writes, state, after| Movement {
+            workload: "w".into(),
+            writes,
+            state,
+            before: sample(1.0),
+            after: sample(after),
+        };
+        for (state, ratio, after) in [(State::Collapsed, 0.02, "on"), (State::Faster, 10.0, "off")] {
+            let movements = [moved(false, State::Degraded, 0.7), moved(true, state, ratio)];
+            let change = Change { setting: "barriers".into(), before: "other".into(), after: after.into() };
+            let symptom = Symptom::of(&movements);
+            assert_eq!(symptom.rank(vec![change], &[], &Storage::default())[0].likelihood, Likelihood::Likely);
+            assert_eq!(symptom.headline().unwrap().contains("unsafe"), state == State::Faster);
+        }
     }
 
     #[test]
