@@ -1,0 +1,98 @@
+"""A CPU hog and an fio job beside the probe."""
+
+import contextlib
+import os
+
+from faults.patient import READ, Patient, quick, target
+from lab.disks import filesystem, loop_device, mounted
+from lab.prometheus import prometheus, scrape_config
+from lab.shell import REPO, background, wait_for
+
+SYNCED = "buffered_fsync_4"
+WORKLOADS = [READ, "direct_write_1", SYNCED]
+SLOW_ALERTS = "DiskprobeSlowUnderLoad|DiskprobeTargetSlow|DiskprobeTargetCollapsed"
+
+
+@contextlib.contextmanager
+def learnt(folder, path):
+    config = quick(target("sick", path, workloads=WORKLOADS), interval="200ms", file_size="8MiB")
+    with Patient(folder, config=config) as daemon:
+        wait_for(
+            lambda: len(daemon.metrics().series("diskprobe_baseline_bytes_per_second")) == 3, "baselines"
+        )
+        daemon.wait_for_verdict("healthy", WORKLOADS)
+        yield daemon
+
+
+@contextlib.contextmanager
+def load(folder, path):
+    fio = ["--name=neighbour", f"--directory={path}", "--size=16M", "--rw=randrw", "--bs=16k", "--direct=1"]
+    with contextlib.ExitStack() as stack:
+        log = folder / "load.log"
+        stack.enter_context(
+            background("fio", *fio, "--numjobs=4", "--thread", "--time_based", "--runtime=200", log=log)
+        )
+        for _ in range(2 * os.cpu_count()):
+            stack.enter_context(background("timeout", 200, "sh", "-c", "while :; do :; done", log=log))
+        wait_for(lambda: (path / "neighbour.3.0").exists(), "fio to start")
+        yield
+
+
+def counts(daemon):
+    metrics = daemon.metrics()
+    return [metrics.value("diskprobe_runs_total", outcome=each) for each in ("measured", "contended")]
+
+
+def raised_alerts(folder, daemon):
+    """What the shipped rules raise. They would fire once their `for` has passed."""
+    config = {**scrape_config(daemon.address), "rule_files": [REPO / "alerts/diskprobe.rules.yaml"]}
+    with prometheus(folder, config) as server:
+        found = wait_for(lambda: server.query(f'ALERTS{{alertname=~"{SLOW_ALERTS}"}}'), "an alert")
+        return {each["metric"]["alertname"] for each in found}
+
+
+def test_load_on_a_healthy_disk_is_contended_and_never_a_collapse(folder, ext4):
+    with learnt(folder, ext4.path) as daemon:
+        with load(folder, ext4.path):
+            daemon.wait_for_run("contended")
+            before = counts(daemon)
+            daemon.goes_on_probing("sick", runs=20 * len(WORKLOADS))
+            measured, contended = (
+                after - before for after, before in zip(counts(daemon), before, strict=True)
+            )
+            assert contended > 4 * measured
+            assert len(daemon.metrics().series("diskprobe_throughput_bytes_per_second")) == len(WORKLOADS)
+        daemon.wait_for_run("measured")
+        assert "-> collapsed" not in daemon.log.read_text()
+
+
+@contextlib.contextmanager
+def over_a_backing_store(folder, options):
+    """A filesystem whose disk is a file on another, which diskprobe cannot see into."""
+    with (
+        filesystem(folder / "backing", options="barrier=0") as backing,
+        loop_device(backing.path / "disk.img", 256) as disk,
+        mounted(disk, folder / "data", options=options) as data,
+    ):
+        yield backing, data
+
+
+def test_load_does_not_hide_a_collapse_whose_cause_shows(folder):
+    with over_a_backing_store(folder, "barrier=0") as (backing, data):
+        # A flush of the disk now costs one of the store behind it too.
+        backing.remount("barrier=1")
+        with learnt(folder, data.path) as daemon, load(folder, data.path):
+            data.remount("barrier=1")
+            daemon.wait_for_verdict("collapsed", [SYNCED])
+            assert daemon.metrics().series("diskprobe_suspect_info", rank="1", setting="barriers")
+            assert raised_alerts(folder, daemon)
+
+
+def test_load_on_a_collapse_with_no_visible_cause_still_raises_an_alert(folder):
+    with over_a_backing_store(folder, "defaults") as (backing, data), learnt(folder, data.path) as daemon:
+        with load(folder, data.path):
+            backing.remount("barrier=1")
+            daemon.goes_on_probing("sick", runs=3 * len(WORKLOADS))
+            assert raised_alerts(folder, daemon)
+            assert not daemon.metrics().series("diskprobe_last_change_timestamp_seconds")
+        daemon.wait_for_verdict("collapsed", [SYNCED])
