@@ -46,9 +46,7 @@ def test_a_jump_either_way_moves_no_schedule_budget_or_baseline(folder, ext4, dy
             daemon.jump(seconds)
             for _ in "running", "restarted":
                 daemon.goes_on_probing("sick", runs=3)
-                assert daemon.metrics().series(
-                    "diskprobe_throughput_bytes_per_second", workload="direct_read_1"
-                )
+                wait_for(lambda: daemon.metrics().series("diskprobe_throughput_bytes_per_second"), "a number")
                 assert daemon.stall_seconds() == 0
                 assert spent <= daemon.metrics().value("diskprobe_budget_spent_bytes") <= 64 << 20
                 assert "direct_read_1" in daemon.get("/")

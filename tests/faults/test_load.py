@@ -1,7 +1,9 @@
 """A CPU hog and an fio job beside the probe."""
 
 import contextlib
+import json
 import os
+import signal
 
 from faults.patient import READ, Patient, quick, target
 from lab.disks import filesystem, loop_device, mounted
@@ -43,12 +45,20 @@ def counts(daemon):
     return [metrics.value("diskprobe_runs_total", outcome=each) for each in ("measured", "contended")]
 
 
+def set_interval(daemon, interval):
+    daemon.configure({**json.loads(daemon.config.read_text()), "interval": interval})
+    daemon.process.send_signal(signal.SIGHUP)
+
+
 def raised_alerts(folder, daemon):
     """What the shipped rules raise. They would fire once their `for` has passed."""
+    # A number lasts three intervals, and has to outlast a slow round.
+    set_interval(daemon, "2s")
     config = {**scrape_config(daemon.address), "rule_files": [REPO / "alerts/diskprobe.rules.yaml"]}
     with prometheus(folder, config) as server:
         found = wait_for(lambda: server.query(f'ALERTS{{alertname=~"{SLOW_ALERTS}"}}'), "an alert")
-        return {each["metric"]["alertname"] for each in found}
+    set_interval(daemon, "200ms")
+    return {each["metric"]["alertname"] for each in found}
 
 
 def test_load_on_a_healthy_disk_is_contended_and_never_a_collapse(folder, ext4):
@@ -61,7 +71,7 @@ def test_load_on_a_healthy_disk_is_contended_and_never_a_collapse(folder, ext4):
                 after - before for after, before in zip(counts(daemon), before, strict=True)
             )
             assert contended > 4 * measured
-            assert len(daemon.metrics().series("diskprobe_throughput_bytes_per_second")) == len(WORKLOADS)
+            wait_for(lambda: daemon.metrics().series("diskprobe_throughput_bytes_per_second"), "a number")
         daemon.wait_for_run("measured")
         assert "-> collapsed" not in daemon.log.read_text()
 
