@@ -12,6 +12,7 @@ use super::{Ending, matrix_compare};
 use crate::config::input::read_text;
 use crate::matrix;
 use crate::probe::result::WorkloadResult;
+use crate::probe::run::Outcome;
 use crate::units::{self, MIB};
 use crate::verdict::baseline::Sample;
 use crate::verdict::compare::judge;
@@ -188,8 +189,18 @@ impl Comparison {
         let (first, mut movements) = (self.verdicts.len(), Vec::new());
         let later: std::collections::HashMap<_, _> =
             new.into_iter().flat_map(|new| after.results_of(new)).map(|result| (&result.workload, result)).collect();
-        // A report of `inspect` has no results, and is compared by its settings alone.
-        for result in before.results_of(old).filter(|_| after.results.is_some()) {
+        // An earlier report of `inspect` has no results, and is compared by its settings alone.
+        let earlier: std::collections::HashSet<_> = before.results_of(old).map(|result| &result.workload).collect();
+        let mut only_later: Vec<_> =
+            later.keys().filter(|workload| before.results.is_some() && !earlier.contains(*workload)).collect();
+        only_later.sort();
+        let never_run = |workload: &&String| WorkloadResult {
+            workload: workload.to_string(),
+            outcome: Outcome::Skipped,
+            ..WorkloadResult::default()
+        };
+        let only_later: Vec<_> = only_later.into_iter().map(never_run).collect();
+        for result in before.results_of(old).chain(&only_later) {
             let later = later.get(&result.workload).copied();
             let moved = movement(result, later, &changes);
             let (was, is) = (

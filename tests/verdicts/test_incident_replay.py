@@ -71,6 +71,13 @@ def test_a_workload_that_went_unmeasured_fails_the_gate(folder):
     found = report("compare", before, folder / "after.json", code=1)
     assert [verdict["state"] for verdict in found["verdicts"]] == ["unknown", *["healthy"] * 4, "unknown"]
     assert "no setting changed" in diskprobe("compare", before, before).stdout
+    backwards = report("compare", folder / "after.json", before, code=1)
+    assert [verdict["state"] for verdict in backwards["verdicts"]] == ["unknown", *["healthy"] * 4, "unknown"]
+    del after["results"]
+    (folder / "inspected.json").write_text(json.dumps(after))
+    assert {
+        each["state"] for each in report("compare", before, folder / "inspected.json", code=1)["verdicts"]
+    } == {"unknown"}
 
 
 def test_the_detector_says_the_same_run_by_run(folder):
