@@ -7,6 +7,7 @@ pub const MIB: u64 = 1 << 20;
 pub const GIB: u64 = 1 << 30;
 pub const DAY: Duration = Duration::from_secs(24 * 60 * 60);
 
+const MOST_DURATION_DIGITS: usize = 12;
 const BINARY_UNITS: [(&str, u64); 5] = [("B", 1), ("KiB", KIB), ("MiB", MIB), ("GiB", GIB), ("TiB", 1 << 40)];
 
 /// Takes bytes or binary units only: fio reads `16k` as 16,384 bytes, and other tools as 16,000.
@@ -41,7 +42,16 @@ pub fn parse_duration(text: &str) -> Result<Duration, String> {
     if text.split(|c: char| !c.is_ascii_alphabetic()).any(|unit| unit == "M") {
         return Err(format!("`{text}` is ambiguous: `M` can mean months; write `m` for minutes"));
     }
+    // The library panics on a sum of exactly 2^64 seconds, which takes more digits than this.
+    if text.matches(|c: char| c.is_ascii_digit()).count() > MOST_DURATION_DIGITS {
+        return Err(format!("`{text}` is over the limit of {MOST_DURATION_DIGITS} digits"));
+    }
+    // The library would read `1 5m` as 15 minutes.
+    let is_numeric = |c: char| c.is_ascii_digit() || c == '.';
+    let words: Vec<_> = text.split_whitespace().collect();
+    let number_is_split = words.windows(2).any(|pair| pair[0].ends_with(is_numeric) && pair[1].starts_with(is_numeric));
     match humantime::parse_duration(&text.to_lowercase()) {
+        Ok(_) if number_is_split => Err(format!("`{text}` has a number with no unit")),
         Ok(duration) if duration > 3650 * DAY => Err(format!("`{text}` is over the limit of ten years")),
         Ok(duration) => Ok(duration),
         Err(_) => Err(format!("`{text}` is not a duration: write a number and a unit, such as 500ms, 30s, 5m or 2h")),
@@ -125,6 +135,21 @@ mod tests {
         assert!(parse_duration("5M").unwrap_err().contains("ambiguous"));
         assert_eq!(parse_duration("5 MIN"), Ok(Duration::from_secs(300)));
         assert!(parse_duration("300").is_err());
+    }
+
+    #[test]
+    fn a_duration_that_overflows_is_refused() {
+        for text in ["18446744073709551615s 1000ms", "18446744073709551615.5s 0.5s", "999999999999y", "11y"] {
+            assert!(parse_duration(text).is_err(), "{text}");
+        }
+    }
+
+    #[test]
+    fn two_numbers_are_never_read_as_one() {
+        for text in ["1 5m", "1h 2 30s", "1. 5s", "1 .5s"] {
+            assert!(parse_duration(text).unwrap_err().contains("no unit"), "{text}");
+        }
+        assert_eq!(parse_duration("1 h 5 m 1.5s"), Ok(Duration::from_millis(3_901_500)));
     }
 
     proptest! {
