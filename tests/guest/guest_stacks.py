@@ -3,9 +3,9 @@
 import json
 
 import pytest
+from machine import boot, disk
 
 from lab.shell import wait_for
-from machine import boot, disk
 
 # Each target's filesystem, and the serial numbers of its disks.
 STACKS = {
@@ -42,7 +42,9 @@ def format_disks(guest, name):
         printf ',16M\\n,\\n' | sfdisk -q /dev/{name["nvme"]}
         printf ',16M\\n,\\n' | sfdisk -q /dev/{name["spare_nvme"]}
         mkfs.xfs -q /dev/{name["nvme"]}p2
-        for disk in {name["state"]} {name["sata"]}; do mkfs.ext4 -q -b 4096 -E lazy_itable_init=0 /dev/$disk 128M; done
+        for disk in {name["state"]} {name["sata"]}; do
+            mkfs.ext4 -q -b 4096 -E lazy_itable_init=0 /dev/$disk 128M
+        done
         mkfs.btrfs -q -d raid1 -m raid1 /dev/{name["btrfs0"]} /dev/{name["btrfs1"]}
         mdadm --create /dev/md0 --run --assume-clean -l 1 -n 2 /dev/{name["raid0"]} /dev/{name["raid1"]}
         mkfs.xfs -q -K -d size=400m /dev/md0

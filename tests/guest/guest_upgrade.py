@@ -3,11 +3,11 @@
 import contextlib
 
 import pytest
-
 from boot_files import release
+from machine import boot, disk
+
 from lab.daemon import READS, WRITES
 from lab.shell import sh, wait_for
-from machine import boot, disk
 
 CONFIG = {
     "interval": "5s",

@@ -8,6 +8,7 @@ import subprocess
 import time
 
 import boot_files
+
 from lab.daemon import Metrics
 from lab.shell import wait_for
 
