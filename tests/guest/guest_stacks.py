@@ -1,6 +1,7 @@
 """Real drivers and device stacks, across an upgrade that renames disks and a clock that jumps."""
 
 import json
+import re
 
 import pytest
 from machine import boot, disk
@@ -160,5 +161,10 @@ def test_a_clock_that_jumps_stops_no_probe_and_frees_no_budget(seen, direction):
         assert new["budget"]["spent_bytes"] > old["budget"]["spent_bytes"]
         assert (new["judged"], new["stall_seconds"], new["changes"]) == (True, 0, old["changes"])
         for workload in new["workloads"]:
-            assert workload["bytes_per_second"] and not workload["baseline_frozen"]
+            assert workload["bytes_per_second"]
+            # A day has not passed. Only a drop, which an emulator's noise can give, may freeze a baseline.
+            drop = rf"{workload['workload']} \w+ -> (degraded|collapsed)"
+            assert workload["baseline_frozen"] == any(
+                re.match(drop, each["message"]) for each in new["events"]
+            )
             assert workload["last_success"] == pytest.approx(after["time"], abs=60)

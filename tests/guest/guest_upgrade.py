@@ -48,14 +48,17 @@ def changes(listed):
     return {each["setting"]: (each["before"], each["after"]) for each in listed}
 
 
+def is_frozen(guest):
+    # Asking without a pause would fill the guest's one CPU, and contended runs are not learnt from.
+    guest.run("sleep 15")
+    return all(by_workload(guest.status()["targets"][0], "baseline_frozen").values())
+
+
 @pytest.fixture(scope="module")
 def learnt(tmp_path_factory):
     folder = tmp_path_factory.mktemp("learnt")
     with host(folder, "6.1", "off", "nobarrier") as guest:
-        guest.wait_for_verdict()
-        wait_for(
-            lambda: all(by_workload(guest.status()["targets"][0], "baseline_frozen").values()), "a freeze"
-        )
+        wait_for(lambda: is_frozen(guest), "a frozen baseline", 400)
         code, status = guest.wait_for_verdict()
         guest.show("before", "diskprobe status")
         (target,) = status["targets"]
