@@ -11,7 +11,8 @@ use crate::probe::run::Reason;
 use crate::units::{self, parse_duration};
 use crate::verdict::detector::State;
 
-const POLL: Duration = Duration::from_millis(250);
+/// Asking more often takes CPU from the runs that are being waited for.
+const POLL: Duration = Duration::from_secs(1);
 /// At boot, `--wait` may start before the daemon does.
 const DAEMON_START: Duration = Duration::from_secs(30);
 

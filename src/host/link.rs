@@ -85,7 +85,7 @@ impl Link {
 /// Reads `6.0 Gbps`, `12.0 Gbit` and `8.0 GT/s PCIe`; `<unknown>` and the like are none.
 fn gigabits(path: impl AsRef<Path>, sources: &mut Sources) -> Option<f64> {
     let number: f64 = sources.attribute(path)?.split_whitespace().next()?.parse().ok()?;
-    (number > 0.0 && number.is_finite()).then_some(number)
+    (number > 0.0 && number < 1e4).then_some(number)
 }
 
 fn one_lane(gigabits: f64) -> Speed {
@@ -167,6 +167,13 @@ mod tests {
             let link = link_of(&tree, "ata1/host0/target0:0:0/0:0:0:0/block/sda").unwrap();
             assert_eq!((link.bytes_per_second, link.shortfall()), (300e6, shortfall));
         }
+    }
+
+    #[test]
+    fn an_absurd_speed_is_no_link() {
+        let tree = Tree::new();
+        tree.file("ata1/link1/ata_link/link1/sata_spd", "1e301 Gbps");
+        assert_eq!(link_of(&tree, "ata1/host0/target0:0:0/0:0:0:0/block/sda"), None);
     }
 
     #[test]
