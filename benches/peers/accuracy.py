@@ -1,7 +1,6 @@
 """Throughput and p50 beside fio and sysbench, and the loop's own overhead."""
 
 import json
-import os
 import re
 import tempfile
 from functools import partial
@@ -31,13 +30,18 @@ Figures = tuple[float, float]
 
 
 def fill(path: Path) -> None:
-    """A new file for each run, as `probe` makes, so that no tool inherits another's layout or cache."""
+    """A new file for each run, written as `probe` writes its own: on a virtual disk, that moves later syncs."""
     path.unlink(missing_ok=True)
-    with path.open("wb") as file:
-        file.write(os.urandom(1 << 20) * 64)
-        file.flush()
-        os.fsync(file.fileno())
-        os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+    sh(
+        "dd",
+        "if=/dev/urandom",
+        f"of={path}",
+        "bs=1M",
+        "count=64",
+        "iflag=fullblock",
+        "oflag=direct",
+        "conv=fsync",
+    )
 
 
 def fio_command(file: Path, *flags: str) -> list[str]:
@@ -47,7 +51,8 @@ def fio_command(file: Path, *flags: str) -> list[str]:
 
 def fio(file: Path, threads: int, flags: str) -> Figures:
     fill(file)
-    timed = (f"--numjobs={threads}", "--time_based", "--runtime=1", "--end_fsync=1")
+    # Left to itself, fio empties the page cache after each pass over the file.
+    timed = (f"--numjobs={threads}", "--time_based", "--runtime=1", "--end_fsync=1", "--invalidate=0")
     job = json.loads(sh(*fio_command(file, *timed, *flags.split())).stdout)["jobs"][0]
     side = max(job["read"], job["write"], key=lambda each: int(each["io_bytes"]))
     return side["bw_bytes"], side["clat_ns"]["percentile"]["50.000000"] / 1e9

@@ -52,7 +52,7 @@ def probe_cpu(folder: Path, repeats: int) -> None:
     cpu = interleaved(
         {
             "the daemon's round": daemon_round,
-            "`probe`, scratch file included": lambda: command_cpu(
+            "a one-off probe": lambda: command_cpu(
                 BINARY, "probe", folder, "--workload", "direct_read_1", "--runs", 1
             ),
             "fio": lambda: command_cpu(
@@ -65,7 +65,7 @@ def probe_cpu(folder: Path, repeats: int) -> None:
     for name, seconds in cpu.items():
         share = ratios(seconds, fio)
         figure = f"{spread(share, '.3f')}, {median(seconds) * 1e3:.1f} of {median(fio) * 1e3:.0f} ms"
-        row(f"CPU for 256 reads / fio's: {name}"[:52], figure, median(share) <= 0.1)
+        row(f"CPU for 256 reads / fio's: {name}", figure, median(share) <= 0.1)
 
 
 def wakeups(pid: int) -> int:

@@ -205,6 +205,8 @@ pub struct DiskTraffic {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Evidence {
+    /// The file was opened with O_DIRECT.
+    pub direct: bool,
     /// What the kernel fetched from storage for this process.
     pub own_read_bytes: Option<u64>,
     pub own_written_bytes: Option<u64>,

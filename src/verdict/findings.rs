@@ -140,6 +140,8 @@ impl Findings<'_> {
         match run.reason {
             Reason::ReadOnly => self.add_for_mount(Kind::ReadOnly, message()),
             Reason::LowSpace | Reason::NoSpace => self.add_for_mount(Kind::LowSpace, message()),
+            // The page cache is meant to serve buffered reads.
+            Reason::ServedFromMemory if run.evidence.as_ref().is_some_and(|evidence| !evidence.direct) => {}
             Reason::DirectRefused | Reason::ServedFromMemory if !self.storage.is_memory() => {
                 self.add_for_mount(Kind::NotDirect, message())
             }
@@ -277,6 +279,18 @@ mod tests {
         let (old_kernel, fua_writes) = (one_second(0, 10, Some(64), None), one_second(0, 10, None, Some(0)));
         assert_eq!(kinds(&on(cached(Back, Back), Switch::On), &old_kernel), []);
         assert_eq!(kinds(&on(cached(Back, Back), Switch::On), &fua_writes), []);
+    }
+
+    #[test]
+    fn only_a_direct_read_from_memory_is_not_direct() {
+        for (direct, expected) in [(true, &[Kind::NotDirect][..]), (false, &[])] {
+            let run = Run {
+                reason: Reason::ServedFromMemory,
+                evidence: Some(Evidence { direct, ..Evidence::default() }),
+                ..Run::default()
+            };
+            assert_eq!(kinds(&on(Disk::default(), Switch::On), &run), expected);
+        }
     }
 
     #[test]

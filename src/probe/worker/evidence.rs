@@ -174,6 +174,7 @@ impl<'a> Witness<'a> {
         });
         run.timing = Some(timing);
         run.evidence = Some(Evidence {
+            direct: workload.direct,
             own_read_bytes,
             own_written_bytes: own.map(|(before, after)| after.write_bytes - before.write_bytes),
             disks: traffic.collect(),
