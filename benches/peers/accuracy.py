@@ -30,7 +30,7 @@ Figures = tuple[float, float]
 
 
 def fill(path: Path) -> None:
-    """A new file for each run, written as `probe` writes its own: on a virtual disk, that moves later syncs."""
+    """A new file for each run, written as `probe` writes its own: that moves later syncs."""
     path.unlink(missing_ok=True)
     sh(
         "dd",
