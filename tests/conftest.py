@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from lab.disks import filesystem
+from lab.disks import filesystem, slow_flush_filesystem
 
 
 @pytest.fixture
@@ -19,4 +19,10 @@ def folder():
 @pytest.fixture
 def ext4(folder):
     with filesystem(folder / "data") as made:
+        yield made
+
+
+@pytest.fixture
+def slow_flush(folder):
+    with slow_flush_filesystem(folder / "data") as made:
         yield made

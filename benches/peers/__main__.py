@@ -2,7 +2,7 @@ import argparse
 import tempfile
 from pathlib import Path
 
-from benches.peers import accuracy, cost, serving
+from benches.peers import accuracy, cost, scale, serving
 
 PARTS = {
     "accuracy": accuracy.beside_fio,
@@ -12,6 +12,7 @@ PARTS = {
     "latency": serving.while_probing,
     "writes": cost.daily_writes,
     "harm": cost.harm,
+    "scale": scale.ten_times,
     "idle": cost.idle_cpu,
 }
 

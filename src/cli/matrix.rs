@@ -29,8 +29,8 @@ Examples:
   sudo diskprobe matrix plan.yaml --dir /var/tmp
   sudo diskprobe matrix plan.yaml --device /dev/sdx --erase
 
-The report is also saved in DIR, as JSON, CSV and HTML. After Ctrl-C or a kill, the same command cleans up
-and goes on where it stopped.")]
+The report is also saved in DIR, as JSON, CSV and HTML.
+After Ctrl-C or a kill, the same command cleans up and goes on where it stopped.")]
 pub struct Args {
     /// The plan: filesystems, options, cache modes and workloads
     #[arg(value_name = "PLAN.yaml")]

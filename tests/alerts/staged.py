@@ -7,7 +7,7 @@ import yaml
 
 from alerts.alertmanager import RULES
 from lab.daemon import READS, WRITES, Daemon
-from lab.disks import filesystem
+from lab.disks import slow_flush_filesystem
 from lab.shell import wait_for
 
 
@@ -25,7 +25,7 @@ def hurried_rules(folder):
 @contextlib.contextmanager
 def daemon_without_barriers(folder, **config):
     """Yields the daemon and its filesystem, which collapses on `remount("barrier=1")`."""
-    with filesystem(folder / "data", options="barrier=0") as disk:
+    with slow_flush_filesystem(folder / "data", options="barrier=0") as disk:
         config = {"interval": "500ms", "write_budget": "100GiB", "file_size": "8MiB"} | config
         config["targets"] = [{"path": disk.path, "name": "data"}, *config.get("targets", [])]
         with Daemon(folder, config=config) as daemon:

@@ -1,4 +1,4 @@
-"""Short twins of benches/soak.py and benches/scale.py."""
+"""Short twins of benches/soak.py and benches/peers/scale.py."""
 
 from faults.patient import Patient, quick, target
 from lab.large_host import large_host, wait_for_first_rounds

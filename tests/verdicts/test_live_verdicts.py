@@ -27,12 +27,12 @@ def first_suspect(daemon):
     return suspect.labels["setting"], suspect.labels["before"], suspect.labels["after"]
 
 
-def test_barriers_back_on_across_a_restart_are_a_collapse_until_accepted(folder, ext4):
-    ext4.remount("barrier=0")
-    with daemon_on(folder, ext4, READ, SYNCED) as daemon:
+def test_barriers_back_on_across_a_restart_are_a_collapse_until_accepted(folder, slow_flush):
+    slow_flush.remount("barrier=0")
+    with daemon_on(folder, slow_flush, READ, SYNCED) as daemon:
         assert daemon.control("status", "--wait", "--timeout", "90s").returncode == 0
         daemon.stop()
-        ext4.remount("barrier=1")
+        slow_flush.remount("barrier=1")
         daemon.start()
         waited = daemon.control("status", "--wait", "--timeout", "90s")
         assert waited.returncode == 1
@@ -60,15 +60,15 @@ def test_barriers_back_on_across_a_restart_are_a_collapse_until_accepted(folder,
         assert target(daemon)["changes"] == []
 
         daemon.control("pause")
-        assert daemon.control("baseline", "reset", "--target", ext4.path).returncode == 0
+        assert daemon.control("baseline", "reset", "--target", slow_flush.path).returncode == 0
         assert set(daemon.metrics().verdicts().values()) == {"learning"}
 
 
-def test_barriers_turned_off_are_faster_with_a_warning(folder, ext4):
-    with daemon_on(folder, ext4, SYNCED) as daemon:
+def test_barriers_turned_off_are_faster_with_a_warning(folder, slow_flush):
+    with daemon_on(folder, slow_flush, SYNCED) as daemon:
         daemon.wait_for_verdict("healthy", [SYNCED])
         daemon.stop()
-        ext4.remount("barrier=0")
+        slow_flush.remount("barrier=0")
         daemon.start()
         daemon.wait_for_verdict("faster", [SYNCED])
         assert first_suspect(daemon) == ("barriers", "on", "off")
@@ -85,31 +85,38 @@ def test_a_cgroup_throttle_is_caught_named_and_recovered_from(folder, ext4):
         wait_for(lambda: daemon.metrics().verdicts()[DIRECT] != "collapsed", "the collapse to end")
 
 
-def test_a_disk_that_is_always_busy_gets_a_baseline_and_a_collapse(folder, ext4):
-    ext4.remount("barrier=0")
+def test_a_disk_that_is_always_busy_gets_a_baseline_and_a_collapse(folder, slow_flush):
+    slow_flush.remount("barrier=0")
     load = (
-        *("fio", "--name=database", f"--directory={ext4.path}", "--size=32m", "--direct=1", "--rw=randrw"),
+        *(
+            "fio",
+            "--name=database",
+            f"--directory={slow_flush.path}",
+            "--size=32m",
+            "--direct=1",
+            "--rw=randrw",
+        ),
         *("--bs=16k", "--fsync=20", "--rate_iops=500", "--time_based", "--runtime=240", "--thread"),
     )
-    with background(*load, log=folder / "fio.log"), daemon_on(folder, ext4, SYNCED) as daemon:
+    with background(*load, log=folder / "fio.log"), daemon_on(folder, slow_flush, SYNCED) as daemon:
         daemon.wait_for_verdict("healthy", [SYNCED])
         runs = [json.loads(line) for line in daemon.control("history").stdout.splitlines()]
         assert sum(run["evidence"]["load"]["foreign_bytes_per_second"] > 0 for run in runs) > len(runs) / 2
-        ext4.remount("barrier=1")
+        slow_flush.remount("barrier=1")
         daemon.wait_for_verdict("collapsed", [SYNCED])
 
 
-def test_a_boot_is_judged_by_confirming_runs_long_before_the_interval(folder, ext4):
+def test_a_boot_is_judged_by_confirming_runs_long_before_the_interval(folder, slow_flush):
     """The boot id is bound over, in a mount namespace of the daemon's own."""
     boot_id = folder / "boot_id"
     rebooted = ("unshare", "-m", "sh", "-c", 'mount --bind "$0" /proc/sys/kernel/random/boot_id && exec "$@"')
-    ext4.remount("barrier=0")
+    slow_flush.remount("barrier=0")
     boot_id.write_text("first\n")
-    with daemon_on(folder, ext4, SYNCED, wrapper=(*rebooted, boot_id)) as daemon:
+    with daemon_on(folder, slow_flush, SYNCED, wrapper=(*rebooted, boot_id)) as daemon:
         daemon.wait_for_verdict("healthy", [SYNCED])
-    ext4.remount("barrier=1")
+    slow_flush.remount("barrier=1")
     boot_id.write_text("second\n")
-    with daemon_on(folder, ext4, SYNCED, interval="1d", wrapper=(*rebooted, boot_id)) as daemon:
+    with daemon_on(folder, slow_flush, SYNCED, interval="1d", wrapper=(*rebooted, boot_id)) as daemon:
         assert not target(daemon)["judged"]
         assert daemon.control("status", "--wait", "--timeout", "3m").returncode == 1
         assert (target(daemon)["verdict"], target(daemon)["judged"]) == ("collapsed", True)
@@ -139,10 +146,12 @@ def test_an_unusable_state_file_is_set_aside_and_reported(folder, content):
     assert [path.read_text() for path in daemon.state.glob("state.json.set-aside-*")] == [content]
 
 
-def test_probe_upgrade_probe_compare_needs_no_daemon(folder, ext4):
+def test_probe_upgrade_probe_compare_needs_no_daemon(folder, slow_flush):
     for name, barrier in (("before", 0), ("after", 1)):
-        ext4.remount(f"barrier={barrier}")
-        done = diskprobe("probe", ext4.path, "--file-size", "8MiB", "--workload", SYNCED, "--format", "json")
+        slow_flush.remount(f"barrier={barrier}")
+        done = diskprobe(
+            "probe", slow_flush.path, "--file-size", "8MiB", "--workload", SYNCED, "--format", "json"
+        )
         (folder / name).write_text(done.stdout)
     found = report("compare", folder / "before", folder / "after", code=1)
     assert (found["verdicts"][0]["state"], found["suspects"][0]["setting"]) == ("collapsed", "barriers")

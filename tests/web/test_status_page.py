@@ -12,13 +12,13 @@ NAME = '<script>document.title="x"</script> & "db"'
 WORKLOADS = ["direct_read_1", "buffered_fsync_4"]
 
 
-def test_the_page_shows_a_collapse_and_keeps_names_as_text(folder, ext4):
-    ext4.remount("barrier=0")
-    target = {"path": ext4.path, "name": NAME, "workloads": WORKLOADS, "file_size": "8MiB"}
+def test_the_page_shows_a_collapse_and_keeps_names_as_text(folder, slow_flush):
+    slow_flush.remount("barrier=0")
+    target = {"path": slow_flush.path, "name": NAME, "workloads": WORKLOADS, "file_size": "8MiB"}
     with Daemon(folder, config={"interval": "200ms", "targets": [target]}) as daemon:
         daemon.wait_for_verdict("healthy", WORKLOADS[1:])
         assert "barriers_off" in daemon.get("/")
-        ext4.remount("barrier=1")
+        slow_flush.remount("barrier=1")
         daemon.wait_for_verdict("collapsed", WORKLOADS[1:])
         page = chromium(f"http://{daemon.address}/", folder, "--dump-dom")
         assert daemon.metrics().verdicts(target=NAME)
@@ -26,7 +26,7 @@ def test_the_page_shows_a_collapse_and_keeps_names_as_text(folder, ext4):
     for expected in (
         f"{NAME}collapsed",
         "barriers off → on",
-        f"{ext4.device.name}: loop",
+        f"{slow_flush.device.name}: loop",
         "of 4 GiB in the last day",
     ):
         assert expected in text
