@@ -60,7 +60,8 @@ def test_the_schema_takes_the_example_and_refuses_mistakes():
 
 
 def test_probe_prints_a_table_and_valid_metrics(ext4):
-    arguments = ("probe", ext4.path, "--runs", 2, "--file-size", "2MiB", "--workload", "direct_write_1")
+    # Of three runs at least two count, however many are contended, so there is always a spread.
+    arguments = ("probe", ext4.path, "--runs", 3, "--file-size", "2MiB", "--workload", "direct_write_1")
     header, row = diskprobe(*arguments).stdout.splitlines()[3:5]
     assert header.split()[:7] == ["workload", "throughput", "spread", "IOPS", "p50", "p99", "sync"]
     assert re.match(r" +direct_write_1 +[\d.]+ MB/s +\d+% +\d+( +[\d.]+ [mu]?s){3} ", row)
