@@ -143,6 +143,7 @@ impl Live {
         let verdict = running().map(|(_, status)| status.state).max().unwrap_or_default();
         let changes = memory.changes();
         let now = BootClock::now(kernel.boot_id.as_deref());
+        let ledger = state.ledger.clone().advanced(&now);
         let mut status = TargetStatus {
             name: self.config.name.clone(),
             path: text::from_path(&self.config.path),
@@ -156,13 +157,9 @@ impl Live {
             stall_seconds: self.stalled_since.map_or(0.0, |since| since.elapsed().as_millis() as f64 / 1e3),
             budget: Budget {
                 bytes: self.config.write_budget,
-                spent_bytes: state.ledger.clone().advanced(&now).spent(),
+                spent_bytes: ledger.spent(),
                 limited: workloads.iter().any(|status| status.reason == Some(Reason::Budget))
-                    || !state.ledger.clone().advanced(&now).keeps_pace(
-                        self.config.bytes_per_round(),
-                        self.config.write_budget,
-                        interval,
-                    ),
+                    || !ledger.keeps_pace(self.config.bytes_per_round(), self.config.write_budget, interval),
             },
             written_bytes: self.written_bytes,
             baseline_kernel: memory.learnt_under.get("kernel").filter(|_| !movements.is_empty()).map(str::to_owned),
