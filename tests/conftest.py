@@ -1,3 +1,4 @@
+import os
 import shutil
 import signal
 import tempfile
@@ -6,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from lab.disks import filesystem
-from lab.model_disk import slow_flush_filesystem
+from lab.model_disk import model_filesystem, slow_flush_filesystem
 from lab.namespace import FOLDER_PREFIX
 
 
@@ -25,6 +26,13 @@ def pytest_collection_modifyitems(items):
             item.add_marker(pytest.mark.skip("it needs helm and kube-apiserver: install micromamba"))
 
 
+def pytest_sessionfinish(session):
+    reporter = session.config.pluginmanager.get_plugin("terminalreporter")
+    if os.environ.get("CI") and "skipped" in reporter.stats:
+        reporter.write_line("\nerror: CI may skip no test")
+        session.exitstatus = pytest.ExitCode.TESTS_FAILED
+
+
 @pytest.fixture
 def folder():
     """A scratch folder on a real disk that an unprivileged daemon can reach."""
@@ -37,6 +45,13 @@ def folder():
 @pytest.fixture
 def ext4(folder):
     with filesystem(folder / "data") as made:
+        yield made
+
+
+@pytest.fixture
+def model(folder):
+    """ext4 on a model disk, and that disk's speed."""
+    with model_filesystem(folder / "data") as made:
         yield made
 
 

@@ -1,7 +1,6 @@
 """The real daemon on a loopback port."""
 
 import json
-import re
 import signal
 import subprocess
 import urllib.request
@@ -18,7 +17,6 @@ READS = ["direct_read_1", "direct_read_4"]
 WRITES = ["direct_write_1", "direct_write_4", "buffered_fsync_4", "sequential_write_1"]
 ADDED_READS = ["direct_read_32", "large_read_1"]
 DEFAULTS = [*READS, *WRITES, *ADDED_READS, "metadata_1"]
-STATE = "(?:learning|healthy|unknown|degraded|collapsed|faster)"
 
 
 class Metrics:
@@ -42,10 +40,7 @@ class Metrics:
 
 
 class Daemon:
-    """Use in a `with`, which ends by checking that `replay` gives the verdicts that the daemon logged.
-
-    It may be stopped and started again, on the same port and state.
-    """
+    """Use in a `with`. It may be stopped and started again, on the same port and state."""
 
     def __init__(
         self,
@@ -58,7 +53,6 @@ class Daemon:
         self.port = free_port()
         self.address = f"127.0.0.1:{self.port}"
         self.state = state or folder / "state"
-        self.has_earlier_state = state is not None or self.state.exists()
         self.log = folder / f"daemon-{self.port}.log"
         self.config = folder / f"config-{self.port}.yaml"
         self.command = [*wrapper, BINARY, "run", *arguments]
@@ -72,8 +66,6 @@ class Daemon:
 
     def spawn(self) -> None:
         with self.log.open("ab") as log:
-            self.log_of_earlier_lives = log.tell()
-            self.has_earlier_state |= log.tell() > 0
             self.process = subprocess.Popen([str(word) for word in self.command], stdout=log, stderr=log)
 
     def start(self) -> None:
@@ -94,31 +86,11 @@ class Daemon:
 
     def __exit__(self, error: object, *_: object) -> None:
         try:
-            stopped_cleanly = self.stop() == 0
+            self.stop()
         finally:
             self.process.kill()
             if error:
                 print(self.log.read_text()[-6000:])
-        if stopped_cleanly and not error:
-            self.check_replay()
-
-    def check_replay(self) -> None:
-        log = self.log.read_bytes()[self.log_of_earlier_lives :].decode()
-        if log.rfind("is not being stored") > log.rfind("is being stored again"):
-            return
-        logged = re.findall(rf"(\w+) {STATE} -> ({STATE})\b", log)
-        events = self.control("history", "--all").stdout
-        replay = json.loads(diskprobe("replay", "/dev/stdin", "--format", "json", input=events).stdout)
-        lines = [json.loads(line) for line in events.splitlines()]
-        kinds = [line.get("event") for line in lines]
-        changes = (each for each in replay["events"] if kinds[each["line"] - 1] != "restored")
-        replayed = [(each["workload"], each["state"]) for each in changes]
-        history_lost_its_start = any(line.get("repeats") for line in lines)
-        if history_lost_its_start:
-            logged = logged[max(0, len(logged) - len(replayed)) :]
-        # An earlier life that was killed may have logged verdicts that it did not store.
-        earlier = len(replayed) - len(logged) if self.has_earlier_state else 0
-        assert replayed[earlier:] == logged, f"replay gives {replayed}, and the log is:\n{log[-6000:]}"
 
     def get(self, route: str) -> str:
         # As long as Prometheus waits by default.

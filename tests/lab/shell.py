@@ -57,7 +57,7 @@ def wait_for(condition: Callable[[], T | None], what: str, timeout: float = 60) 
         with contextlib.suppress(OSError):
             if result := condition():
                 return result
-        time.sleep(0.1)
+        time.sleep(0.04)
     raise AssertionError(f"timed out waiting for {what}")
 
 
