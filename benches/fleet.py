@@ -17,8 +17,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from alerts.alertmanager import RULES, QuietHandler, alertmanager, example_prometheus_config, serving
 from benches.fleet_host import Host, Upgrade
+from deploy.alerts.alertmanager import RULES, QuietHandler, alertmanager, example_prometheus_config, serving
 from lab.daemon import Metrics
 from lab.prometheus import Prometheus, prometheus
 

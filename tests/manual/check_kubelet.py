@@ -5,7 +5,7 @@ import shlex
 import bcrypt
 import pytest
 
-from helm.chart import CHART, sidecar
+from deploy.helm.chart import CHART, sidecar
 from lab.shell import diskprobe, sh, wait_for
 from manual.guest import PATIENCE, boot, measures
 from manual.node import one_node_cluster

@@ -6,7 +6,7 @@ import os
 import shutil
 from pathlib import Path
 
-from helm.cluster import control_plane
+from deploy.helm.cluster import control_plane
 from lab.shell import BINARY, REPO, background, sh, wait_for
 from manual.guest import FILES, PATIENCE
 

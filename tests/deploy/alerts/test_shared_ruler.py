@@ -2,8 +2,8 @@
 
 import pytest
 
-from alerts.cases import CASES, expected
-from alerts.timeline import NEW, OLD, Host, check, hosts
+from deploy.alerts.cases import CASES, expected
+from deploy.alerts.timeline import NEW, OLD, Host, check, hosts
 
 COLLAPSED = {"release": NEW, "state": "collapsed", "ratio": 0.55}
 OF_HOSTS = [name for name, case in CASES.items() if case.fleet]

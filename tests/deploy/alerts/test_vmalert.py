@@ -6,9 +6,9 @@ import re
 import time
 import urllib.request
 
-from alerts.alertmanager import alertmanager
-from alerts.cases import CASES, expected
-from alerts.staged import exporting, hurried_rules
+from deploy.alerts.alertmanager import alertmanager
+from deploy.alerts.cases import CASES, expected
+from deploy.alerts.staged import exporting, hurried_rules
 from lab.shell import REPO, background, free_port, sh, wait_for
 
 # The others need a history, or a ruler with no host at all.

@@ -7,7 +7,7 @@ import secrets
 from dataclasses import dataclass
 from pathlib import Path
 
-from helm.chart import IMAGE
+from deploy.helm.chart import IMAGE
 from lab.shell import background, free_port, sh, wait_for
 
 

@@ -4,7 +4,7 @@ import os
 
 import pytest
 
-from helm.chart import CHART
+from deploy.helm.chart import CHART
 from lab.shell import sh
 
 DAEMON = ("setpriv", "--reuid=10390", "--regid=10390", "--clear-groups")

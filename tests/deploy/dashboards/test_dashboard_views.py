@@ -4,10 +4,10 @@ import contextlib
 
 import pytest
 
-from alerts.staged import exporting, hurried_rules
-from alerts.timeline import NEW, OLD, READ, WRITE, hosts
-from dashboards.boards import BOARDS
-from dashboards.grafana import view
+from deploy.alerts.staged import exporting, hurried_rules
+from deploy.alerts.timeline import NEW, OLD, READ, WRITE, hosts
+from deploy.dashboards.boards import BOARDS
+from deploy.dashboards.grafana import view
 from lab.prometheus import prometheus
 from lab.shell import wait_for
 

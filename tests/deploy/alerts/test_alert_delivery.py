@@ -2,8 +2,8 @@
 
 import re
 
-from alerts.alertmanager import alertmanager, example_prometheus_config
-from alerts.staged import daemon_without_barriers, hurried_rules, learn
+from deploy.alerts.alertmanager import alertmanager, example_prometheus_config
+from deploy.alerts.staged import daemon_without_barriers, hurried_rules, learn
 from lab.prometheus import prometheus
 from lab.shell import wait_for
 

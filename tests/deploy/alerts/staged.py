@@ -5,7 +5,7 @@ import json
 
 import yaml
 
-from alerts.alertmanager import RULES, QuietHandler, serving
+from deploy.alerts.alertmanager import RULES, QuietHandler, serving
 from lab.daemon import DEFAULTS, Daemon
 from lab.model_disk import slow_flush_filesystem
 from lab.shell import wait_for

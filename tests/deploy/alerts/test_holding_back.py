@@ -2,7 +2,7 @@
 
 import pytest
 
-from alerts.timeline import NEW, OLD, Host, check, hosts
+from deploy.alerts.timeline import NEW, OLD, Host, check, hosts
 
 
 @pytest.mark.parametrize("release", [NEW, OLD])

@@ -5,8 +5,8 @@ import json
 import pytest
 import yaml
 
-from helm.chart import CHART, only, pod, render, sidecar
-from helm.cluster import control_plane
+from deploy.helm.chart import CHART, only, pod, render, sidecar
+from deploy.helm.cluster import control_plane
 from lab.shell import REPO, diskprobe, sh
 
 EXAMPLE = yaml.safe_load((REPO / "config/diskprobe.example.yaml").read_text())

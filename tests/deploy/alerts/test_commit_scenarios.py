@@ -2,7 +2,7 @@
 
 import pytest
 
-from alerts.timeline import CGROUP, NEW, OLD, Host, check, hosts, quiet
+from deploy.alerts.timeline import CGROUP, NEW, OLD, Host, check, hosts, quiet
 
 HEALTHY = ("healthy", "within_baseline")
 COLLAPSED = ("collapsed", "severe_tail")

@@ -6,7 +6,7 @@ import re
 import time
 from pathlib import Path
 
-from dashboards.boards import panels
+from deploy.dashboards.boards import panels
 from lab.shell import REPO, sh
 
 

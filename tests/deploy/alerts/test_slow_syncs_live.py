@@ -2,7 +2,7 @@
 
 import re
 
-from alerts.staged import hurried_rules
+from deploy.alerts.staged import hurried_rules
 from lab.daemon import Daemon
 from lab.model_disk import model_filesystem
 from lab.prometheus import prometheus, scrape_config

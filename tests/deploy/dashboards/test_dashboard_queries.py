@@ -6,10 +6,10 @@ from pathlib import Path
 
 import pytest
 
-from alerts.alertmanager import QuietHandler, serving
-from alerts.staged import daemon_without_barriers, hurried_rules, learn
-from dashboards.boards import BOARDS, panels
-from dashboards.grafana import answer, choose_variables, view
+from deploy.alerts.alertmanager import QuietHandler, serving
+from deploy.alerts.staged import daemon_without_barriers, hurried_rules, learn
+from deploy.dashboards.boards import BOARDS, panels
+from deploy.dashboards.grafana import answer, choose_variables, view
 from lab.cgroups import cgroup
 from lab.model_disk import READS_AT_A_CAP, model_filesystem
 from lab.prometheus import prometheus

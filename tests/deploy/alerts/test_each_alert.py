@@ -2,8 +2,8 @@
 
 import pytest
 
-from alerts.cases import BARRIERS, CASES, HARDWARE, NOTHING_CHANGED, expected
-from alerts.timeline import ALERTS, Host, check
+from deploy.alerts.cases import BARRIERS, CASES, HARDWARE, NOTHING_CHANGED, expected
+from deploy.alerts.timeline import ALERTS, Host, check
 
 
 @pytest.mark.parametrize("name", [alert.removeprefix("Diskprobe") for alert in ALERTS])

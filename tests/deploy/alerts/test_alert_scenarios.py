@@ -2,7 +2,7 @@
 
 import pytest
 
-from alerts.timeline import NEW, OLD, Host, check, hosts, quiet
+from deploy.alerts.timeline import NEW, OLD, Host, check, hosts, quiet
 
 COLLAPSED = {"state": "collapsed", "ratio": 0.55}
 DEGRADED = {"state": "degraded", "ratio": 0.7}

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from alerts.timeline import ALERTS, CGROUP, NEW, OLD, Host, hosts
+from deploy.alerts.timeline import ALERTS, CGROUP, NEW, OLD, Host, hosts
 
 HOST = {"job": "diskprobe", "instance": "db"}
 TARGET = HOST | {"target": "data"}

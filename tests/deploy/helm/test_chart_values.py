@@ -4,8 +4,8 @@ import re
 import pytest
 import yaml
 
-from alerts.timeline import NEW, check, hosts
-from helm.chart import CHART, host_mounts, only, pod, render, template
+from deploy.alerts.timeline import NEW, check, hosts
+from deploy.helm.chart import CHART, host_mounts, only, pod, render, template
 from lab.daemon import Daemon
 from lab.prometheus import prometheus, scrape_config
 from lab.shell import diskprobe, sh, wait_for

@@ -4,8 +4,8 @@ import re
 
 import pytest
 
-from alerts.alertmanager import RULES
-from alerts.timeline import ALERTS, GROUPS
+from deploy.alerts.alertmanager import RULES
+from deploy.alerts.timeline import ALERTS, GROUPS
 from lab.shell import REPO, sh
 
 RUNBOOK_SECTIONS = re.findall(r"^### (\w+)$", (REPO / "docs/runbook.md").read_text(), re.MULTILINE)

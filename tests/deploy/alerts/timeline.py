@@ -6,7 +6,7 @@ from collections import defaultdict
 
 import yaml
 
-from alerts.alertmanager import RULES
+from deploy.alerts.alertmanager import RULES
 from lab.shell import REPO, sh
 
 OLD, NEW = "4.8.0", "4.13.0"

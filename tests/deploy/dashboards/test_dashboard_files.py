@@ -7,9 +7,9 @@ import re
 import jsonschema
 import pytest
 
-from dashboards.boards import BOARDS, panels
 from dashboards.generator.__main__ import rendered
-from dashboards.grafana import node
+from deploy.dashboards.boards import BOARDS, panels
+from deploy.dashboards.grafana import node
 from lab.shell import REPO
 
 # The Prometheus data source keeps these on an annotation; the core schema leaves them to it.
