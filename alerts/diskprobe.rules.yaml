@@ -7,18 +7,18 @@
 # The "one" side of every join goes through topk or an aggregation, because a single host with two overlapping series
 # would otherwise fail the rule for the whole fleet.
 # Templates read a label that may be absent with `index`, which gives an empty string in vmalert too.
+# An operation of metadata_1 counts as 1,000 bytes. Templates cannot divide, so "rate" appends `e-3`.
 # No group has over 20 rules, which is the most that Mimir takes by default.
 groups:
   # Hosts against their own baselines. Each rule reads what those above it have just recorded.
   - name: diskprobe-speed
     rules:
-      # The newest series wins. A host whose kernel is unknown has no `release`, and still alerts.
+      # The newest series wins.
       - record: instance:diskprobe_kernel:info
         expr: |
           group without (replica, prometheus_replica) (
             topk by (cluster, instance) (1, timestamp(diskprobe_kernel_info))
           )
-          or on (cluster, instance) group without (version, replica, prometheus_replica) (diskprobe_build_info)
 
       - record: target:diskprobe_target:info
         expr: |
@@ -143,14 +143,15 @@ groups:
         annotations:
           summary: Storage on kernel {{ $labels.release }} is down to {{ $value | printf "%.2f" }} of its baseline
           description: >-
+            {{ define "rate" }}{{ if eq .Labels.workload "metadata_1" }}{{ printf "%.0fe-3" .Value | humanize }} ops/s{{ else }}{{ humanize .Value }}B/s{{ end }}{{ end -}}
             {{ $cluster := printf "cluster=%q" (index $labels "cluster") -}}
             {{ $kernel := printf "%s, release=%q" $cluster $labels.release -}}
             {{ range printf "bottomk(1, release_workload:diskprobe_regressed:median_ratio{%s})" $kernel | query -}}
             {{ $slow := printf "workload:diskprobe_slow_upgraded:ratio{%s, workload=%q}" $kernel .Labels.workload -}}
             {{ $these_hosts := printf "{workload=%q} and on (cluster, instance, target) %s" .Labels.workload $slow -}}
             {{ .Labels.workload }} went from
-            {{ range printf "quantile(0.5, diskprobe_baseline_bytes_per_second%s)" $these_hosts | query }}{{ humanize .Value }}B/s{{ end }} to
-            {{ range printf "quantile(0.5, diskprobe_throughput_bytes_per_second%s)" $these_hosts | query }}{{ humanize .Value }}B/s{{ end }} on
+            {{ range printf "quantile by (workload) (0.5, diskprobe_baseline_bytes_per_second%s)" $these_hosts | query }}{{ template "rate" . }}{{ end }} to
+            {{ range printf "quantile by (workload) (0.5, diskprobe_throughput_bytes_per_second%s)" $these_hosts | query }}{{ template "rate" . }}{{ end }} on
             {{ range printf "count(group by (instance) (%s))" $slow | query }}{{ .Value }}{{ end }} of the
             {{ range printf "release:diskprobe_upgraded_hosts:count{%s}" $kernel | query }}{{ .Value }}{{ end }} hosts that moved to this kernel.
             {{- range printf "quantile(0.5, release_workload:diskprobe_baseline:median_ratio{%s, release!=%q, workload=%q})" $cluster .Labels.release .Labels.workload | query }}
@@ -177,13 +178,14 @@ groups:
             Disks of model {{ or $labels.model "unknown" }} with firmware {{ or $labels.firmware "unknown" }}
             are down to {{ $value | printf "%.2f" }} of their baseline
           description: >-
+            {{ define "rate" }}{{ if eq .Labels.workload "metadata_1" }}{{ printf "%.0fe-3" .Value | humanize }} ops/s{{ else }}{{ humanize .Value }}B/s{{ end }}{{ end -}}
             {{ $disk := printf "cluster=%q, model=%q, firmware=%q" (index $labels "cluster") (index $labels "model") (index $labels "firmware") -}}
             {{ range printf "bottomk(1, model_firmware_workload:diskprobe_regressed:median_ratio{%s})" $disk | query -}}
             {{ $these := printf "{%s, workload=%q}" $disk .Labels.workload -}}
             {{ $these_hosts := printf "{workload=%q} and on (cluster, instance, target) workload:diskprobe_slow:ratio%s" .Labels.workload $these -}}
             {{ .Labels.workload }} went from
-            {{ range printf "quantile(0.5, diskprobe_baseline_bytes_per_second%s)" $these_hosts | query }}{{ humanize .Value }}B/s{{ end }} to
-            {{ range printf "quantile(0.5, diskprobe_throughput_bytes_per_second%s)" $these_hosts | query }}{{ humanize .Value }}B/s{{ end }} on
+            {{ range printf "quantile by (workload) (0.5, diskprobe_baseline_bytes_per_second%s)" $these_hosts | query }}{{ template "rate" . }}{{ end }} to
+            {{ range printf "quantile by (workload) (0.5, diskprobe_throughput_bytes_per_second%s)" $these_hosts | query }}{{ template "rate" . }}{{ end }} on
             {{ range printf "count(group by (instance) (workload:diskprobe_slow:ratio%s))" $these | query }}{{ .Value }}{{ end }} of the
             {{ range printf "count(group by (instance) (target:diskprobe_target:info{%s}))" $disk | query }}{{ .Value }}{{ end }} hosts that have these disks.
             {{- end }}
@@ -244,12 +246,13 @@ groups:
             {{- else }}has collapsed{{ end }}
             {{- if printf `diskprobe_unhealthy_info{%s, rule="under_floor"}` $here | query }} and is under its floor{{ end }}
           description: &before_and_after >-
+            {{ define "rate" }}{{ if eq .Labels.workload "metadata_1" }}{{ printf "%.0fe-3" .Value | humanize }} ops/s{{ else }}{{ humanize .Value }}B/s{{ end }}{{ end -}}
             {{ $here := printf "cluster=%q, instance=%q, target=%q" (index $labels "cluster") $labels.instance $labels.target -}}
             {{ $baselines := printf "max by (workload) (diskprobe_baseline_bytes_per_second{%s})" $here | query -}}
             From baseline to latest run:
             {{- range $run := printf `max by (workload) (diskprobe_throughput_bytes_per_second{%s}) and on (workload) diskprobe_unhealthy_info{%s, state=~"degraded|collapsed|faster"}` $here $here | query | sortByLabel "workload" }}
             {{ $run.Labels.workload }}
-            {{ range $baselines }}{{ if eq .Labels.workload $run.Labels.workload }}{{ humanize .Value }}B/s {{ end }}{{ end }}-> {{ humanize $run.Value }}B/s.
+            {{ range $baselines }}{{ if eq .Labels.workload $run.Labels.workload }}{{ template "rate" . }} {{ end }}{{ end }}-> {{ template "rate" $run }}.
             {{- else }} there is no current result.{{ end }}
             {{- with printf "sort_desc(round(100 * max by (part) (diskprobe_lost_time_ratio{%s})) >= 10)" $here | query }} Where the time went:
             {{- range $rank, $_ := . }}{{ if $rank }},{{ end }} {{ reReplaceAll "_" " " .Labels.part }} {{ .Value }}%{{ end }}.{{ end }}
@@ -351,11 +354,12 @@ groups:
         annotations:
           summary: "{{ $labels.target }} on {{ $labels.instance }} is busy and below half of its baseline"
           description: >-
+            {{ define "rate" }}{{ if eq .Labels.workload "metadata_1" }}{{ printf "%.0fe-3" .Value | humanize }} ops/s{{ else }}{{ humanize .Value }}B/s{{ end }}{{ end -}}
             {{ $here := printf "cluster=%q, instance=%q, target=%q" (index $labels "cluster") $labels.instance $labels.target -}}
             Most runs of the last hour met unusual load, so the verdict may not have moved.
             {{- range printf "bottomk(1, last_over_time(workload:diskprobe_slow_under_load:ratio{%s}[1h]))" $here | query }}
             {{ .Labels.workload }} is at {{ printf "%.2f" .Value }} of its baseline
-            {{- range printf "max(diskprobe_baseline_bytes_per_second{%s, workload=%q})" $here .Labels.workload | query }} of {{ humanize .Value }}B/s{{ end }}.
+            {{- range printf "max by (workload) (diskprobe_baseline_bytes_per_second{%s, workload=%q})" $here .Labels.workload | query }} of {{ template "rate" . }}{{ end }}.
             {{- end }}
           runbook_url: docs/runbook.md#diskprobeslowunderload
 
@@ -397,7 +401,7 @@ groups:
             1,
             quantile by (cluster, release, model, target) (
               0.5,
-              target:diskprobe_target:info{model!="", release!=""}
+              target:diskprobe_target:info{model!="", release!="unknown"}
               * on (cluster, instance) group_left () max by (cluster, instance) (diskprobe_boot_time_seconds)
             )
             and count by (cluster, release, model, target) (target:diskprobe_target:info) >= 5
@@ -419,7 +423,7 @@ groups:
               "side", "reference", "", ""
             )
             or label_replace(
-              target:diskprobe_target:info{model!="", release!=""}
+              target:diskprobe_target:info{model!="", release!="unknown"}
               and on (cluster, instance, target, release) last_over_time(target:diskprobe_learning:info[7d])
               unless on (cluster, instance, target) diskprobe_hold_info
               unless on (cluster, release, model, target) release_model_target:diskprobe_reference:median_boot_time,
@@ -457,11 +461,12 @@ groups:
         annotations:
           summary: New hosts on kernel {{ $labels.release }} reach {{ $value | printf "%.2f" }} of their peers' storage speed
           description: >-
+            {{ define "rate" }}{{ if eq .Labels.workload "metadata_1" }}{{ printf "%.0fe-3" .Value | humanize }} ops/s{{ else }}{{ humanize .Value }}B/s{{ end }}{{ end -}}
             {{ range printf "bottomk(1, release_model_target_workload:diskprobe_relearnt:peer_ratio{cluster=%q, release=%q})" (index $labels "cluster") $labels.release | query -}}
             {{ $peers := printf "cluster=%q, model=%q, target=%q, workload=%q" (index $labels "cluster") .Labels.model .Labels.target .Labels.workload -}}
             {{ .Labels.workload }} on {{ .Labels.target }} ({{ .Labels.model }}) runs at
-            {{ range printf "topk(1, release_model_target_workload:diskprobe_reference:median_bytes_per_second{%s})" $peers | query }}{{ humanize .Value }}B/s under {{ .Labels.release }}{{ end }} and at
-            {{ range printf "quantile(0.5, workload:diskprobe_peers:bytes_per_second{%s, release=%q})" $peers .Labels.release | query }}{{ humanize .Value }}B/s{{ end }} under this kernel.
+            {{ range printf "topk(1, release_model_target_workload:diskprobe_reference:median_bytes_per_second{%s})" $peers | query }}{{ template "rate" . }} under {{ .Labels.release }}{{ end }} and at
+            {{ range printf "quantile by (workload) (0.5, workload:diskprobe_peers:bytes_per_second{%s, release=%q})" $peers .Labels.release | query }}{{ template "rate" . }}{{ end }} under this kernel.
             {{- end }}
             These hosts have no older baseline, so their own verdicts will not show it. Stop the rollout.
           suspect: kernel {{ $labels.release }}, or the image that it came in
@@ -481,15 +486,16 @@ groups:
           summary: >-
             {{ $labels.target }} on {{ $labels.instance }} takes {{ $value | printf "%.2f" }} of its peers' speed for normal
           description: >-
+            {{ define "rate" }}{{ if eq .Labels.workload "metadata_1" }}{{ printf "%.0fe-3" .Value | humanize }} ops/s{{ else }}{{ humanize .Value }}B/s{{ end }}{{ end -}}
             {{ $here := printf "cluster=%q, instance=%q, target=%q" (index $labels "cluster") $labels.instance $labels.target -}}
             {{ range printf "bottomk(1, workload:diskprobe_relearnt:peer_ratio{%s} < 0.5)" $here | query -}}
             {{ .Labels.workload }} runs at
-            {{ range printf "topk(1, release_model_target_workload:diskprobe_reference:median_bytes_per_second{cluster=%q, model=%q, target=%q, workload=%q})" (index $labels "cluster") .Labels.model .Labels.target .Labels.workload | query }}{{ humanize .Value }}B/s on peers under {{ .Labels.release }}{{ end }}, and at
-            {{ range printf "max(diskprobe_throughput_bytes_per_second{%s, workload=%q})" $here .Labels.workload | query }}{{ humanize .Value }}B/s{{ end }} here.
+            {{ range printf "topk(1, release_model_target_workload:diskprobe_reference:median_bytes_per_second{cluster=%q, model=%q, target=%q, workload=%q})" (index $labels "cluster") .Labels.model .Labels.target .Labels.workload | query }}{{ template "rate" . }} on peers under {{ .Labels.release }}{{ end }}, and at
+            {{ range printf "max by (workload) (diskprobe_throughput_bytes_per_second{%s, workload=%q})" $here .Labels.workload | query }}{{ template "rate" . }}{{ end }} here.
             {{- else }}{{ range printf "bottomk(1, workload:diskprobe_slow_baseline:peer_ratio{%s})" $here | query -}}
             The baseline of {{ .Labels.workload }} is
-            {{ range printf "max(model_target_workload:diskprobe_baseline:median_bytes_per_second{cluster=%q, model=%q, target=%q, workload=%q})" (index $labels "cluster") .Labels.model .Labels.target .Labels.workload | query }}{{ humanize .Value }}B/s{{ end }} on the median peer, and
-            {{ range printf "max(diskprobe_baseline_bytes_per_second{%s, workload=%q})" $here .Labels.workload | query }}{{ humanize .Value }}B/s{{ end }} here.
+            {{ range printf "max by (workload) (model_target_workload:diskprobe_baseline:median_bytes_per_second{cluster=%q, model=%q, target=%q, workload=%q})" (index $labels "cluster") .Labels.model .Labels.target .Labels.workload | query }}{{ template "rate" . }}{{ end }} on the median peer, and
+            {{ range printf "max by (workload) (diskprobe_baseline_bytes_per_second{%s, workload=%q})" $here .Labels.workload | query }}{{ template "rate" . }}{{ end }} here.
             {{- end }}{{ end }}
           suspect: >-
             {{ if printf "workload:diskprobe_relearnt:peer_ratio{cluster=%q, instance=%q, target=%q} < 0.5" (index $labels "cluster") $labels.instance $labels.target | query -}}
@@ -732,21 +738,6 @@ groups:
           description: No target has job="diskprobe". Discovery is broken, or the job has another name.
           runbook_url: docs/runbook.md#diskprobeabsent
 
-      - alert: DiskprobeDaemonTooOld
-        expr: |
-          count by (cluster, namespace, team) (
-            group by (cluster, namespace, team, instance) (
-              target:diskprobe_target:info unless on (cluster, instance) diskprobe_target_verdict{state="healthy"}
-            )
-          )
-        for: 30m
-        labels:
-          severity: warning
-        annotations:
-          summary: 'Hosts whose diskprobe is too old for the alert rules: {{ $value | printf "%.0f" }}'
-          description: They lack the series that the rules read, so a collapse there raises nothing. Upgrade them.
-          runbook_url: docs/runbook.md#diskprobedaemontooold
-
       - alert: DiskprobeReloadFailed
         expr: max without (replica, prometheus_replica) (diskprobe_config_last_reload_successful == 0)
         for: 10m
@@ -903,20 +894,3 @@ groups:
           summary: diskprobe on {{ $labels.instance }} cannot read {{ $labels.cgroup }}, the cgroup of {{ $labels.target }}
           description: The application is stopped or in another cgroup, or access is denied. A throttle would go unnoticed.
           runbook_url: docs/runbook.md#diskprobecgroupunreadable
-
-  # No alert and no shipped dashboard reads these. They are kept for queries of your own.
-  - name: diskprobe-extras
-    interval: 4m
-    rules:
-      - record: workload:diskprobe_low_latest_run:ratio
-        expr: |
-          diskprobe_throughput_bytes_per_second / diskprobe_baseline_bytes_per_second < 0.8
-          unless on (cluster, instance, target) diskprobe_hold_info
-
-      - record: workload:diskprobe_far_below:ratio
-        expr: |
-          workload:diskprobe_slow:ratio < 0.4
-          and on (cluster, instance, target, workload) workload:diskprobe_low_latest_run:ratio < 0.5
-
-      - record: target:diskprobe_oldest_result:age_seconds
-        expr: time() - min by (cluster, instance, target) (diskprobe_last_success_timestamp_seconds)

@@ -16,7 +16,7 @@ RULES = {
     "learning": "no_baseline",
     "unknown": "awaiting_runs",
     "faster": "gain",
-    "degraded": "steady_loss",
+    "degraded": "average_loss",
     "collapsed": "lasting_drop",
 }
 SLOW = ("degraded", "collapsed")
