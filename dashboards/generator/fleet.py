@@ -17,24 +17,12 @@ from dashboards.generator.panels import (
 
 TARGET = 'target=~"$target"'
 BASELINE_RATIO = f"diskprobe_baseline_ratio{{{TARGET}}}"
-UNWELL_HEARTBEAT = ("unknown", "degraded", "collapsed")
-
-
-def heartbeats(states: str) -> str:
-    return f'diskprobe_heartbeat_verdict_info{{{TARGET}, state=~"{states}"}}'
 
 
 def verdict_count(state: str, colour: str) -> Panel:
-    verdicts, combine = f'diskprobe_verdict{{{TARGET}, state="{state}"}}', "max"
-    which = f"some workload is {state}"
-    if state == "healthy":
-        verdicts, combine = f"{verdicts} or 0 * {heartbeats('|'.join(UNWELL_HEARTBEAT))}", "min"
-        which = "every workload is healthy, and the heartbeat is healthy, learning or off"
-    elif state in UNWELL_HEARTBEAT:
-        verdicts = f"{verdicts} or {heartbeats(state)}"
-        which = f"some workload or the heartbeat is {state}"
-    count = f"sum({combine} by (instance, target) ({verdicts}))"
-    return number(state.capitalize(), f"Targets where {which}.", count, colour)
+    verdicts = once(f'diskprobe_target_verdict{{{TARGET}, state="{state}"}}')
+    description = f"Targets whose worst state, of workloads and heartbeat, is {state}."
+    return number(state.capitalize(), description, f"sum({verdicts})", colour)
 
 
 def counts() -> list[Panel]:
@@ -94,7 +82,8 @@ def syncs() -> list[Panel]:
         return once(f"rate(diskprobe_heartbeat_seconds_{part}{{{TARGET}}}[15m])")
 
     def of_slow(figure: str) -> str:
-        verdict = f"group by (instance, target, state, rule) ({heartbeats('degraded|collapsed')})"
+        heartbeats = f'diskprobe_heartbeat_verdict_info{{{TARGET}, state=~"degraded|collapsed"}}'
+        verdict = f"group by (instance, target, state, rule) ({heartbeats})"
         return f"{verdict} * on (instance, target) group_left () max by (instance, target) ({figure})"
 
     slow = listing(

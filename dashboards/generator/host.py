@@ -20,15 +20,18 @@ from dashboards.generator.panels import (
 HOST = 'instance="$instance"'
 TARGET = f'{HOST}, target=~"$target"'
 WORKLOAD = f'{TARGET}, workload=~"$workload"'
+# The metrics count an operation of metadata_1 as 1,000 bytes.
+METADATA = f'{TARGET}, workload="metadata_1"'
+MOVES_BYTES = f'{WORKLOAD}, workload!="metadata_1"'
 RUN = "{{target}} {{workload}}"
 OF_TARGET = f"and on (device) diskprobe_target_disk_info{{{TARGET}}}"
 # Runs come in bursts, once a round: a shorter step would draw mostly gaps.
 ROUND = "5m"
 
 
-def per_run(metric: str) -> str:
+def per_run(metric: str, selector: str = WORKLOAD) -> str:
     """One line for each workload, whatever other labels came and went."""
-    return f"max by (target, workload) (diskprobe_{metric}{{{WORKLOAD}}})"
+    return f"max by (target, workload) (diskprobe_{metric}{{{selector}}})"
 
 
 def per_target(metric: str, by: str = "target") -> str:
@@ -46,13 +49,23 @@ def disk_rate(counter: str) -> str:
 def speed() -> list[Panel]:
     throughput = graph(
         "Throughput against baseline",
-        "Each run, with the frozen baseline dashed. A gap means that nothing was measured. "
-        "For metadata_1, 1 kB/s is one operation a second.",
+        "Each run, with the frozen baseline dashed. A gap means that nothing was measured.",
         "Bps",
         {
-            RUN: per_run("throughput_bytes_per_second"),
-            f"{RUN} baseline": per_run("baseline_bytes_per_second"),
+            RUN: per_run("throughput_bytes_per_second", MOVES_BYTES),
+            f"{RUN} baseline": per_run("baseline_bytes_per_second", MOVES_BYTES),
         },
+        width=8,
+    )
+    operations = graph(
+        "Metadata operations against baseline",
+        "Each run of metadata_1, with the frozen baseline dashed.",
+        "ops",
+        {
+            "{{target}}": f"{per_run('throughput_bytes_per_second', METADATA)} / 1000",
+            "{{target}} baseline": f"{per_run('baseline_bytes_per_second', METADATA)} / 1000",
+        },
+        width=8,
     )
     suspects = listing(
         "Suspects",
@@ -67,10 +80,12 @@ def speed() -> list[Panel]:
         ),
         sorted_by(suspects, "rank"),
         dashed(throughput, "B"),
+        dashed(operations, "B"),
         ratio_graph(
             "Of baseline",
             "The median of the recent runs that load does not explain, with the default limits dashed.",
             {RUN: per_run("baseline_ratio")},
+            width=8,
         ),
         listing(
             "Findings",
@@ -200,8 +215,8 @@ def plausibility() -> list[Panel]:
         "(dashed; a virtual disk has none). Above the ceiling, a cache on the host is answering.",
         "Bps",
         {
-            f"{RUN} application": per_run("throughput_bytes_per_second"),
-            f"{RUN} device": per_run("device_throughput_bytes_per_second"),
+            f"{RUN} application": per_run("throughput_bytes_per_second", MOVES_BYTES),
+            f"{RUN} device": per_run("device_throughput_bytes_per_second", MOVES_BYTES),
             "{{target}} ceiling": f"max by (target) (diskprobe_link_ceiling_bytes_per_second{{{TARGET}}})",
         },
         width=16,

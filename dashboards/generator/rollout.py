@@ -135,7 +135,8 @@ def peers() -> list[Panel]:
         sorted_by(relearnt, "Of peers"),
         listing(
             "Throughput by hardware and kernel: $workload",
-            "The median of the latest runs. It needs no baseline, so it also holds for re-imaged hosts.",
+            "The median of the latest runs. It needs no baseline, so it also holds for re-imaged hosts. "
+            "For metadata_1, 1 kB/s is one operation a second.",
             peer_group,
             Column("Median", "Bps", f"quantile by ({peer_group}) (0.5, {throughput})"),
             Column("Targets", "none", f"count by ({peer_group}) ({throughput})"),
