@@ -317,12 +317,6 @@ CASES = {
     ),
     "Down": Case([Host(up=0)], 30, HOST, {"summary": "diskprobe on db cannot be scraped"}),
     "Absent": Case([], 30, {"job": "diskprobe"}, {}),
-    "DaemonTooOld": Case(
-        [*hosts(2, too_old=True), Host("older", too_old=True, target="logs"), Host("current")],
-        30,
-        {},
-        {"summary": "Hosts whose diskprobe is too old for the alert rules: 3"},
-    ),
     "ReloadFailed": Case(
         [Host(config_last_reload_successful=0)],
         10,

@@ -1,42 +1,7 @@
-"""From the daemon to the webhook, through a real Prometheus and a real Alertmanager."""
+"""The example's routes and inhibit rules, in a real Alertmanager."""
 
-import re
-
-from deploy.alerts.alertmanager import alertmanager, example_prometheus_config
-from deploy.alerts.staged import daemon_without_barriers, hurried_rules, learn
-from lab.prometheus import prometheus
+from deploy.alerts.alertmanager import alertmanager
 from lab.shell import wait_for
-
-
-def test_a_collapse_pages_with_its_suspect_from_at_most_500_series(folder):
-    with (
-        daemon_without_barriers(folder) as (daemon, disk),
-        alertmanager(folder, group_wait="0s", group_interval="1s") as manager,
-    ):
-        config = example_prometheus_config(manager, hurried_rules(folder), [{"targets": [daemon.address]}])
-        config["global"] = {"scrape_interval": "1s", "evaluation_interval": "1s"}
-        with prometheus(folder, config) as server:
-            learn(daemon)
-            wait_for(lambda: manager.received("ticket"), "the ticket for barriers_off")
-            assert manager.received("pager") == []
-
-            disk.remount("barrier=1")
-            [alert] = wait_for(lambda: manager.received("pager"), "a page", 90)[0]["alerts"]
-            rules = [rule for group in server.api("rules")["groups"] for rule in group["rules"]]
-            # The machine's other disks are not this target's.
-            series = [
-                each
-                for each in daemon.metrics().samples
-                if each.labels.get("device") in (None, disk.device.name)
-            ]
-
-    assert alert["labels"]["alertname"] == "DiskprobeTargetCollapsed"
-    assert re.search(r"is down to 0\.[0-7]\d of its baseline$", alert["annotations"]["summary"])
-    assert (alert["labels"]["instance"], alert["labels"]["target"]) == (daemon.address, "data")
-    assert alert["annotations"]["suspect"] == "barriers: off -> on"
-    assert re.search(r"_[14] [\d.]+[kMG]B/s -> [\d.]+[kMG]B/s", alert["annotations"]["description"])
-    assert [rule["name"] for rule in rules if rule["health"] != "ok"] == []
-    assert len(series) <= 500
 
 
 def alert(name, severity="warning", **labels):

@@ -5,7 +5,9 @@ import re
 import pytest
 
 from deploy.alerts.alertmanager import RULES
-from deploy.alerts.timeline import ALERTS, GROUPS
+from deploy.alerts.cases import CASES
+from deploy.alerts.timeline import ALERTS, GROUPS, Host, exported
+from deploy.catalogue import CATALOGUE
 from lab.shell import REPO, sh
 
 RUNBOOK_SECTIONS = re.findall(r"^### (\w+)$", (REPO / "docs/runbook.md").read_text(), re.MULTILINE)
@@ -22,9 +24,18 @@ def test_no_group_has_more_rules_than_mimir_takes():
 
 def test_the_rules_name_only_metrics_that_exist():
     text = RULES.read_text()
-    exported = re.findall(r'"(diskprobe_\w+)"', (REPO / "src/render/metrics/catalogue.rs").read_text())
     recorded = re.findall(r"record: (\S+)", text)
-    assert set(re.findall(r"[\w:]*diskprobe_[\w:]+", text)) - {*exported, *recorded} == set()
+    assert set(re.findall(r"[\w:]*diskprobe_[\w:]+", text)) - {*CATALOGUE, *recorded} == set()
+
+
+def test_made_up_hosts_export_the_catalogues_names_and_labels():
+    fleet = [
+        Host(hold="backup", lost_time={"flush": 1}),
+        *(host for case in CASES.values() for host in case.fleet),
+    ]
+    for host in fleet:
+        for name, labels, _ in exported(host.changes[0]):
+            assert set(labels) == set(CATALOGUE[f"diskprobe_{name}"].labels), name
 
 
 @pytest.mark.parametrize("name", ALERTS)

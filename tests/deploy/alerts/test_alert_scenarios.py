@@ -94,7 +94,7 @@ def test_overlapping_kernels_count_for_the_newer_series(tmp_path):
 
 
 def test_a_host_whose_kernel_is_unknown_still_alerts(tmp_path):
-    host = Host(release="", finding=("read_only", "/data"), **FAR_BELOW)
+    host = Host(release="unknown", finding=("read_only", "/data"), **FAR_BELOW)
     check(tmp_path, [host], {30: {"TargetCollapsed": 1, "Finding": 1}}, step=5)
 
 

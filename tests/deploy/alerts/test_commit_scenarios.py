@@ -36,7 +36,7 @@ def test_the_page_outlasts_a_reboot_and_ends_after_the_verdict(tmp_path):
 
 
 def test_a_degraded_heartbeat_never_pages(tmp_path):
-    check(tmp_path, [Host(heartbeat=("degraded", "long_waits"))], {600: {"SyncsSlow": 1}}, step=30)
+    check(tmp_path, [Host(heartbeat=("degraded", "slow_tail"))], {600: {"SyncsSlow": 1}}, step=30)
 
 
 def test_workloads_that_collapse_a_round_after_the_heartbeat_give_the_only_page(tmp_path):

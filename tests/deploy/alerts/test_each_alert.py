@@ -1,9 +1,11 @@
 """Every alert stays quiet until its time, then fires with its very labels and words."""
 
+import re
+
 import pytest
 
 from deploy.alerts.cases import BARRIERS, CASES, HARDWARE, NOTHING_CHANGED, expected
-from deploy.alerts.timeline import ALERTS, Host, check
+from deploy.alerts.timeline import ALERTS, WRITE, Host, check
 
 
 @pytest.mark.parametrize("name", [alert.removeprefix("Diskprobe") for alert in ALERTS])
@@ -11,6 +13,26 @@ def test_an_alert_waits_and_then_says_what_happened(tmp_path, name):
     case = CASES[name]
     firing = {case.minute - case.step: case.beside, case.minute: {name: 1} | case.beside}
     check(tmp_path, case.fleet, firing, expected(name), case.step)
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        "KernelRegression",
+        "KernelSlowerThanPeers",
+        "DiskModelRegression",
+        "TargetCollapsed",
+        "SlowUnderLoad",
+        "TargetSlowerThanPeers",
+    ],
+)
+def test_metadata_is_given_in_operations_a_second(tmp_path, name):
+    case = CASES[name]
+    alert, labels, words = expected(name)
+    description = words["description"].replace(WRITE, "metadata_1")
+    words["description"] = re.sub(r"(\d+)MB/s", r"\1k ops/s", description)
+    fleet = [host.running("metadata_1") for host in case.fleet]
+    check(tmp_path, fleet, {case.minute: {name: 1}}, (alert, labels, words), case.step)
 
 
 @pytest.mark.parametrize(

@@ -2,27 +2,27 @@
 
 import copy
 import json
+import os
+import re
 from collections import defaultdict
 
 import yaml
 
 from deploy.alerts.alertmanager import RULES
-from lab.shell import REPO, sh
+from lab.shell import sh
 
 OLD, NEW = "4.8.0", "4.13.0"
 READ, WRITE = "direct_read_1", "buffered_fsync_4"
 CGROUP = "/system.slice/postgresql.service"
 STATES = ["learning", "healthy", "unknown", "degraded", "collapsed", "faster"]
 USUAL_RULE = dict(
-    zip(STATES, ["no_baseline", "within_baseline", "held", "steady_loss", "deep_drop", "gain"], strict=True)
+    zip(STATES, ["no_baseline", "within_baseline", "held", "average_loss", "deep_drop", "gain"], strict=True)
 )
-GROUPS = yaml.safe_load(RULES.read_text())["groups"]
+GROUPS = yaml.load(RULES.read_text(), yaml.CSafeLoader)["groups"]
 ALERTS = {rule["alert"]: rule for group in GROUPS for rule in group["rules"] if "alert" in rule}
-RELEASED = {
-    each.split()[0] for each in json.loads((REPO / "tests/released/interface.json").read_text())["metrics"]
-}
+READ_BY_RULES = {"up", *re.findall(r"\bdiskprobe_\w+", RULES.read_text())}
 
-# Reads stay healthy; the facts from `state` to `last_run` describe the writes.
+# Reads stay healthy; the facts from `workload` to `last_run` describe the other workload.
 HEALTHY = {
     "up": 1,
     "labels": {},
@@ -32,6 +32,7 @@ HEALTHY = {
     "booted": -1000,
     "model": "A",
     "firmware": "1",
+    "workload": WRITE,
     "state": "healthy",
     "rule": None,
     "since": 0,
@@ -41,7 +42,6 @@ HEALTHY = {
     "ratio": 1,
     "latest": None,
     "last_run": ("measured", "ok"),
-    "too_old": False,
     "suspect": None,
     "finding": None,
     "io_errors": 0,
@@ -82,6 +82,12 @@ class Host:
         self.changes[minute] = self.changes[max(self.changes)] | facts
         return self
 
+    def running(self, workload):
+        """The same host, with another workload in place of the writes."""
+        twin = copy.copy(self)
+        twin.changes = {at: facts | {"workload": workload} for at, facts in self.changes.items()}
+        return twin
+
     def labelled(self, **labels):
         """The same host, as another cluster or another replica has it."""
         twin = copy.copy(self)
@@ -95,14 +101,15 @@ class Host:
         common = {"job": "diskprobe", "instance": self.name} | facts["labels"]
         yield selector("up", common), facts["up"]
         for name, labels, value in exported(facts) if facts["up"] else []:
-            if value is not None and (f"diskprobe_{name}" in RELEASED or not facts["too_old"]):
+            if value is not None:
                 yield selector(f"diskprobe_{name}", common | labels), value
 
     def input_series(self, minutes, step):
         series = defaultdict(dict)
         for minute in range(0, minutes + 1, step):
             for name, value in self.samples(minute):
-                series[name][minute] = f"{value:f}"
+                if name.partition("{")[0] in READ_BY_RULES:
+                    series[name][minute] = f"{value:f}"
         for name, values in series.items():
             row = [
                 values.get(minute, self.end_of_series if minute - step in values else "_")
@@ -113,7 +120,7 @@ class Host:
 
 def exported(facts):
     target = {"target": facts["target"]}
-    yield "kernel_info", {"release": facts["release"], "pti": "on"}, 1 if facts["release"] else None
+    yield "kernel_info", {"release": facts["release"], "pti": "on"}, 1
     yield "build_info", {"version": "1.0.0"}, 1
     yield "boot_time_seconds", {}, facts["booted"] * 60
     yield "target_info", target | {"path": "/data", "model": facts["model"], "firmware": facts["firmware"]}, 1
@@ -136,9 +143,10 @@ def exported(facts):
         yield "suspect_info", target | {"rank": "2", "setting": "pti", "before": "off", "after": "on"}, 1
     if facts["finding"]:
         yield "finding", target | dict(zip(["kind", "subject"], facts["finding"], strict=True)), 1
-    if facts["release"] and facts["release"] != facts["baseline_release"]:
+    if facts["release"] not in ("unknown", facts["baseline_release"]):
         yield "upgraded_info", target | {"release": facts["release"]}, 1
-    yield "target_verdict", target | {"state": "healthy"}, int(facts["state"] == "healthy")
+    for state in STATES:
+        yield "target_verdict", target | {"state": state}, int(state == facts["state"])
     yield "verdict_since_timestamp_seconds", target | {"rule": rule_of(facts)}, facts["since"] * 60
     yield from of_commits(facts, target)
     yield from of_workloads(facts, target)
@@ -149,7 +157,7 @@ def rule_of(facts):
 
 
 def of_workloads(facts, target):
-    for workload, run in ((READ, HEALTHY | {"baseline": 150e6}), (WRITE, facts)):
+    for workload, run in ((READ, HEALTHY | {"baseline": 150e6}), (facts["workload"], facts)):
         labels = target | {"workload": workload}
         latest = run["latest"] or run["ratio"]
         learnt = run["state"] != "learning"
@@ -228,4 +236,5 @@ def check(folder, fleet, firing, alert=None, step=1, rules=RULES):
     order = [group["name"] for group in GROUPS]
     suite = {"rule_files": [str(rules)], "evaluation_interval": f"{step}m", "group_eval_order": order}
     file.write_text(json.dumps(suite | {"tests": [test]}))
-    sh("promtool", "test", "rules", file)
+    # A run is short, and would spend a third of it collecting garbage.
+    sh("promtool", "test", "rules", file, env=os.environ | {"GOGC": "800"})

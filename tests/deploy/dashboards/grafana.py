@@ -1,12 +1,13 @@
 """A dashboard as Grafana would open it on a Prometheus."""
 
 import json
+import math
 import os
 import re
 import time
 from pathlib import Path
 
-from deploy.dashboards.boards import panels
+from deploy.dashboards.boards import BOARDS, panels
 from lab.shell import REPO, sh
 
 
@@ -23,7 +24,7 @@ def interpolate(text, values):
 
 def choose_variables(server, board, **chosen):
     """Gives each variable that is not chosen the value that it has when the dashboard opens."""
-    values = {"__rate_interval": "1m", "__range": "5m", "now": time.time()}
+    values = {"__rate_interval": "15m", "__range": "5m", "now": math.ceil(time.time())}
     for variable in board["templating"]["list"]:
         if variable["type"] == "query":
             series, label = re.fullmatch(r"label_values\((.*), (\w+)\)", variable["query"]).groups()
@@ -38,16 +39,20 @@ def answer(server, query, values):
     expression, now = interpolate(query["expr"], values), values["now"]
     if query.get("instant"):
         return server.api("query", query=expression, time=now)
-    return server.api("query_range", query=expression, start=now - 60, end=now, step=2)
+    return server.api("query_range", query=expression, start=now - 60, end=now, step=30)
 
 
-def view(server, board, **chosen):
-    """By title: a table's rows, or the last value of each line. A colour follows its text."""
-    values = choose_variables(server, board, **chosen)
-    asked = [
-        {"panel": panel, "answers": [answer(server, query, values) for query in panel["targets"]]}
-        for panel in panels(board)
-    ]
-    views = node("grafana_view.js", input=json.dumps(asked))
-    titles = [interpolate(panel["title"], values) for panel in panels(board)]
-    return {title: sorted(rows, key=str) for title, rows in zip(titles, views, strict=True)}
+def views(server, *names, **chosen):
+    """By dashboard and title: a table's rows, or the last value of each line. A colour follows its text."""
+    places, asked = [], []
+    for name in names:
+        values = choose_variables(server, BOARDS[name], **chosen)
+        for panel in panels(BOARDS[name]):
+            places.append((name, interpolate(panel["title"], values)))
+            asked.append(
+                {"panel": panel, "answers": [answer(server, query, values) for query in panel["targets"]]}
+            )
+    shown = {name: {} for name in names}
+    for (name, title), rows in zip(places, node("grafana_view.js", input=json.dumps(asked)), strict=True):
+        shown[name][title] = sorted(rows, key=str)
+    return shown

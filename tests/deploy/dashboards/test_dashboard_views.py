@@ -1,46 +1,16 @@
 """The tables and colours that a user sees, for made-up hosts under real Prometheus servers and the rules."""
 
-import contextlib
-
 import pytest
 
-from deploy.alerts.staged import exporting, hurried_rules
-from deploy.alerts.timeline import NEW, OLD, READ, WRITE, hosts
+from deploy.alerts.timeline import NEW, OLD, READ, WRITE, Host, hosts, selector
 from deploy.dashboards.boards import BOARDS
-from deploy.dashboards.grafana import view
-from lab.prometheus import prometheus
-from lab.shell import wait_for
+from deploy.dashboards.grafana import views
+from deploy.dashboards.servers import holding, ruling, samples_of
 
 MATRIX = "Of baseline, by kernel and workload"
 KERNEL = "release\\workload"
 COLLAPSED = {"release": NEW, "state": "collapsed", "ratio": 0.3, "suspect": ("barriers", "off", "on")}
 BAD_ROLLOUT = hosts(5, **COLLAPSED) + hosts(1, "spared", release=NEW) + hosts(2, "old")
-PAGED = 'ALERTS{alertname="DiskprobeKernelRegression", alertstate="firing"}'
-EVALUATED = "count(release_workload:diskprobe_baseline:median_ratio)"
-
-
-@contextlib.contextmanager
-def server_of(folder, job, external_labels=None, rules=True):
-    folder.mkdir(exist_ok=True)
-    config = {
-        "global": {"scrape_interval": "1s", "evaluation_interval": "1s", "external_labels": external_labels},
-        "rule_files": [hurried_rules(folder)] if rules else [],
-        "scrape_configs": [{"job_name": "made-up", "honor_labels": True} | job],
-    }
-    with prometheus(folder, config) as server:
-        yield server
-
-
-@contextlib.contextmanager
-def watching(folder, fleet, **external_labels):
-    with (
-        exporting(fleet) as address,
-        server_of(folder, {"static_configs": [{"targets": [address]}]}, external_labels) as server,
-    ):
-        # That alert is raised until the rules have seen the first scrape.
-        settled = f'{EVALUATED} unless on () ALERTS{{alertname="DiskprobeAbsent"}}'
-        wait_for(lambda: server.query(settled), "the rules")
-        yield server
 
 
 def counts(fleet):
@@ -49,8 +19,8 @@ def counts(fleet):
 
 
 def test_a_healthy_fleet_is_green_and_lists_no_fault(tmp_path):
-    with watching(tmp_path, hosts(3) + hosts(1, "new", release=NEW)) as server:
-        fleet, rollout = view(server, BOARDS["fleet"]), view(server, BOARDS["rollout"])
+    with ruling(tmp_path, samples_of(hosts(3) + hosts(1, "new", release=NEW))) as server:
+        fleet, rollout = views(server, "fleet", "rollout").values()
     assert counts(fleet) == ["0", "0", "4 green", "4 green", "0"]
     assert {row["Of baseline"] for row in fleet["Worst targets, and what changed on them"]} == {"100% green"}
     assert (
@@ -65,9 +35,8 @@ def test_a_healthy_fleet_is_green_and_lists_no_fault(tmp_path):
 
 @pytest.fixture(scope="module")
 def bad_rollout(tmp_path_factory):
-    with watching(tmp_path_factory.mktemp("rollout"), BAD_ROLLOUT) as server:
-        wait_for(lambda: server.query(PAGED), "the page")
-        yield {name: view(server, board) for name, board in BOARDS.items()}
+    with ruling(tmp_path_factory.mktemp("rollout"), samples_of(BAD_ROLLOUT)) as server:
+        return views(server, *BOARDS)
 
 
 def test_a_bad_rollout_is_red_in_its_writes_and_names_the_change(bad_rollout):
@@ -92,28 +61,40 @@ def test_an_ha_pair_beside_a_cluster_with_the_same_names_changes_no_panel(tmp_pa
     east = [host.labelled(cluster="east", replica=half) for host in BAD_ROLLOUT for half in "ab"]
     unlike = {"release": "5.0.0", "baseline_release": "5.0.0", "model": "B", "baseline": 900e6, "ratio": 0.9}
     west = hosts(7, labels={"cluster": "west"}, finding=("low_space", "/data"), **unlike)
-    with watching(tmp_path, east + west) as server:
-        wait_for(lambda: server.query(PAGED), "the page")
-        for name, board in BOARDS.items():
-            assert view(server, board, cluster="east") == bad_rollout[name]
-        assert view(server, BOARDS["rollout"], cluster="west")["Hosts by kernel"] == ["5.0.0: 7"]
+    with ruling(tmp_path, samples_of(east + west)) as server:
+        assert views(server, *BOARDS, cluster="east") == bad_rollout
+        assert views(server, "rollout", cluster="west")["rollout"]["Hosts by kernel"] == ["5.0.0: 7"]
+
+
+def test_a_hosts_metadata_is_in_operations_and_apart_from_its_bytes(tmp_path):
+    with holding(tmp_path, samples_of([Host(workload="metadata_1", baseline=400e3, ratio=0.5)])) as server:
+        host = views(server, "host")["host"]
+    assert host["Metadata operations against baseline"] == ["data baseline: 400 ops/s", "data: 200 ops/s"]
+    assert host["Throughput against baseline"] == [
+        f"data {READ} baseline: 150 MB/s",
+        f"data {READ}: 150 MB/s",
+    ]
+
+
+@pytest.fixture(scope="module")
+def shards(tmp_path_factory):
+    """All that two servers hold: one with the hosts that collapsed, and one with those that were spared."""
+    held = []
+    for fleet in (hosts(5, **COLLAPSED), hosts(5, "spared", release=NEW) + hosts(1, "old", state="learning")):
+        with ruling(tmp_path_factory.mktemp("shard"), samples_of(fleet)) as server:
+            held.append(server.query('{__name__=~".*diskprobe_.*"}'))
+    return held
 
 
 @pytest.mark.parametrize("order", ["ab", "ba"])
-def test_the_worse_of_two_shards_shows_and_an_empty_cell_has_no_colour(tmp_path, order):
-    spared = hosts(5, "spared", release=NEW) + hosts(1, "old", state="learning")
-    with (
-        watching(tmp_path / "bad", hosts(5, **COLLAPSED), shard=order[0]) as bad,
-        watching(tmp_path / "good", spared, shard=order[1]) as good,
-    ):
-        job = {
-            "metrics_path": "/federate",
-            "params": {"match[]": ['{__name__=~".*diskprobe_.*"}']},
-            "static_configs": [{"targets": [bad.address, good.address]}],
-        }
-        with server_of(tmp_path, job, rules=False) as both:
-            wait_for(lambda: both.query(f"{EVALUATED} == 5"), "both shards")
-            rollout = view(both, BOARDS["rollout"])
+def test_the_worse_of_two_shards_shows_and_an_empty_cell_has_no_colour(tmp_path, shards, order):
+    federated = []
+    for shard, held in zip(order, shards, strict=True):
+        for series in held:
+            labels = series["metric"] | {"shard": shard}
+            federated.append((selector(labels.pop("__name__"), labels), series["value"][1], 0))
+    with holding(tmp_path, federated) as both:
+        rollout = views(both, "rollout")["rollout"]
     assert rollout[MATRIX] == [
         {KERNEL: NEW, WRITE: "30% red", READ: "100% green"},
         {KERNEL: OLD, WRITE: "", READ: "100% green"},

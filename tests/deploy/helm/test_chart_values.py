@@ -7,7 +7,7 @@ import yaml
 from deploy.alerts.timeline import NEW, check, hosts
 from deploy.helm.chart import CHART, host_mounts, only, pod, render, template
 from lab.daemon import Daemon
-from lab.prometheus import prometheus, scrape_config
+from lab.prometheus import prometheus
 from lab.shell import diskprobe, sh, wait_for
 
 STATE = "/var/lib/diskprobe-kubernetes/monitoring/diskprobe"
@@ -180,14 +180,8 @@ def test_the_manual_names_every_value():
     assert [key for key in values if not re.search(f"`{key}[`.]", page)] == []
 
 
-@pytest.mark.parametrize(
-    ("values", "identity"),
-    [
-        ({}, {"instance": "node-7", "node": "node-7"}),
-        ({"daemonSet": {"enabled": False}, "volumes": [FAST]}, {"instance": "monitoring/diskprobe-x7k2p"}),
-    ],
-)
-def test_prometheus_labels_a_pods_series_by_what_outlives_it(folder, values, identity):
+def scrape_job(name, values, address):
+    """The job that the Prometheus Operator makes of the chart's PodMonitor, for one pod."""
     zone = {"action": "replace", "replacement": "a", "targetLabel": "zone"}
     monitor = only(
         render(values | {"monitor": {"enabled": True, "endpoint": {"relabelings": [zone]}}}), "PodMonitor"
@@ -208,14 +202,28 @@ def test_prometheus_labels_a_pods_series_by_what_outlives_it(folder, values, ide
         "container": "diskprobe",
         "endpoint": "metrics",
     }
+    return {
+        "job_name": name,
+        "scrape_interval": "1s",
+        "static_configs": [{"targets": [address], "labels": discovered}],
+        "relabel_configs": relabelings,
+    }
+
+
+def test_prometheus_labels_a_pods_series_by_what_outlives_it(folder):
     with Daemon(folder) as daemon:
-        targets = [{"targets": [daemon.address], "labels": discovered}]
-        with prometheus(folder, scrape_config(static_configs=targets, relabel_configs=relabelings)) as server:
-            [series] = wait_for(lambda: server.query("diskprobe_interval_seconds"), "a scrape")
-    assert series["metric"] == {
+        jobs = [
+            scrape_job("node", {}, daemon.address),
+            scrape_job("volume", {"daemonSet": {"enabled": False}, "volumes": [FAST]}, daemon.address),
+        ]
+        with prometheus(folder, {"scrape_configs": jobs}) as server:
+            wait_for(lambda: server.query("count(diskprobe_interval_seconds) == 2"), "both scrapes")
+            scraped = [series["metric"] for series in server.query("diskprobe_interval_seconds")]
+    common = {
         "__name__": "diskprobe_interval_seconds",
         "job": "diskprobe",
-        **identity,
         "namespace": "monitoring",
         "zone": "a",
     }
+    assert common | {"instance": "node-7", "node": "node-7"} in scraped
+    assert common | {"instance": "monitoring/diskprobe-x7k2p"} in scraped

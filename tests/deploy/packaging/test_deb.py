@@ -14,10 +14,12 @@ from lab.shell import BINARY, REPO, background, diskprobe, free_port, sh, wait_f
 
 UNIT = "/lib/systemd/system/diskprobe.service"
 ENABLED = "etc/systemd/system/multi-user.target.wants/diskprobe.service"
+# Compressing a debug binary well takes longer than all of these tests.
+QUICK = {"DPKG_DEB_COMPRESSOR_LEVEL": "0"}
 
 
 def build(script, dist, binary=BINARY, **options):
-    environment = os.environ | {"DISKPROBE": str(binary), "DIST": str(dist)}
+    environment = os.environ | QUICK | {"DISKPROBE": str(binary), "DIST": str(dist)}
     return sh(REPO / "packaging" / script, env=environment, **options)
 
 
