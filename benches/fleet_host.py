@@ -146,7 +146,6 @@ class Host:
             ),
         ]
         worst = max((workload.state for workload in self.workloads.values()), key=list(RULES).index)
-        lines += [f'target_verdict{{{target},state="{each}"}} {int(each == worst)}' for each in RULES]
         lines.append(f'verdict_since_timestamp_seconds{{{target},rule="{RULES[worst]}"}} {self.booted_at}')
         if self.release != self.baseline_release:
             lines.append(f'upgraded_info{{{target},release="{self.release}"}} 1')
@@ -163,7 +162,6 @@ class Host:
                 "baseline_bytes_per_second": workload.baseline,
                 "baseline_ratio": workload.ratio(),
                 "slow_ratio": workload.ratio() if state in SLOW else None,
-                "last_success_timestamp_seconds": self.last_run_at,
             }
             lines += [f"{metric}{{{labels}}} {value}" for metric, value in values.items() if value]
         return lines
