@@ -6,9 +6,10 @@ from pathlib import Path
 
 import pytest
 
-from lab.disks import filesystem
+from lab.disks import filesystem, loop_device, mounted
 from lab.model_disk import model_filesystem, slow_flush_filesystem
 from lab.namespace import FOLDER_PREFIX
+from lab.shell import sh
 
 
 def pytest_configure():
@@ -59,3 +60,22 @@ def model(folder):
 def slow_flush(folder):
     with slow_flush_filesystem(folder / "data") as made:
         yield made
+
+
+@pytest.fixture
+def spare(folder):
+    with loop_device(folder / "spare.img", 40) as device:
+        yield device
+
+
+@pytest.fixture
+def partitions(folder):
+    """The paths of two filesystems on one disk."""
+    with loop_device(folder / "disk.img") as disk:
+        for number in 1, 2:
+            sh("addpart", disk, number, number * 200_000, 200_000)
+        with (
+            mounted(Path(f"{disk}p1"), folder / "one") as one,
+            mounted(Path(f"{disk}p2"), folder / "two") as two,
+        ):
+            yield one.path, two.path

@@ -99,3 +99,13 @@ def write_throttle(device: Path, pid: int, bytes_per_second: int) -> Iterator[No
     with cgroup() as group, group.limited(device, "wbps", bytes_per_second):
         group.add(pid)
         yield
+
+
+@contextlib.contextmanager
+def frozen(path: Path) -> Iterator[None]:
+    """Writers wait, and survive SIGKILL."""
+    sh("fsfreeze", "-f", path)
+    try:
+        yield
+    finally:
+        sh("fsfreeze", "-u", path)

@@ -202,3 +202,17 @@ def slow_flush_filesystem(path: Path, options: str = "defaults") -> Iterator[Fil
     with model_filesystem(path, options) as (made, speed):
         speed.request_seconds, speed.flush_seconds = 0.001, 0.05
         yield made
+
+
+@contextlib.contextmanager
+def silent_server(path: Path) -> Iterator[None]:
+    """A FUSE mount that nobody serves. As with a lost NFS server, even `stat` waits, until it is killed."""
+    libc = ctypes.CDLL(None, use_errno=True)
+    with open("/dev/fuse", "r+b", buffering=0) as channel:
+        options = f"fd={channel.fileno()},rootmode=40000,user_id=0,group_id=0".encode()
+        assert libc.mount(b"silent", bytes(path), b"fuse", 0, options) == 0, os.strerror(ctypes.get_errno())
+        try:
+            yield
+        finally:
+            lazily = 2
+            assert libc.umount2(bytes(path), lazily) == 0

@@ -20,7 +20,7 @@ LETTERS = {"pwrite64": "w", "fsync": "S", "fdatasync": "d"}
 
 
 def test_it_makes_the_calls_of_each_rung(ext4, folder):
-    """tests/explain/test_suites.py holds diskprobe to the same calls."""
+    """tests/system/test_suites.py holds diskprobe to the same calls."""
     file, trace = ext4.path / "commits", folder / "trace"
     file.touch()
     descriptions = [claim.description for claim in claims_on(ext4.path)]

@@ -1,0 +1,60 @@
+"""`baseline`, `hold` and `history` as an operator uses them."""
+
+import json
+import signal
+
+from lab.shell import report
+from system.database import COMMITS, SLOW_FLUSH_SECONDS, database, without_barriers
+from system.patient import Patient
+
+
+def test_undo_takes_back_a_reset_also_after_a_kill(folder, ext4):
+    with Patient(folder, config=database(ext4.path)) as daemon:
+        learnt = daemon.frozen_baselines()
+        (shown,) = report("baseline", "show", "--state-dir", daemon.state)["targets"][0]["workloads"]
+        assert shown["baseline_bytes_per_second"] == learnt[COMMITS]
+        assert "nothing to undo" in daemon.control("baseline", "undo").stderr
+
+        assert daemon.control("pause").returncode == 0
+        assert daemon.control("status").returncode == 0
+        assert daemon.control("status", "--fail-on", "unknown").returncode == 1
+        assert daemon.control("baseline", "reset", "--target", ext4.path).returncode == 0
+        assert daemon.metrics().verdicts() == {COMMITS: "unknown"}
+        daemon.stop(signal.SIGKILL)
+        daemon.start()
+        assert not daemon.metrics().series("diskprobe_baseline_bytes_per_second")
+        assert daemon.control("baseline", "undo", "--target", "db").returncode == 0
+        assert daemon.baselines() == learnt
+
+
+def test_a_renamed_target_keeps_its_baseline_and_history_finds_it_by_name_or_path(folder, ext4):
+    with Patient(folder, config=database(ext4.path)) as daemon:
+        learnt = daemon.frozen_baselines()
+        daemon.reload(database(ext4.path, "mysql"))
+        daemon.goes_on_probing("mysql")
+        assert (daemon.first_target()["name"], daemon.baselines()) == ("mysql", learnt)
+        recent = daemon.control("history", "--since", "1h", "--target", "mysql").stdout.splitlines()
+        assert {json.loads(line)["target"] for line in recent} == {"mysql"}
+        assert daemon.control("history", "--since", "2999-01-01").stdout == ""
+    by_path = daemon.control("history", "--target", ext4.path).stdout.splitlines()
+    assert {json.loads(line)["target"] for line in by_path} == {"mysql"}
+
+
+def test_a_hold_measures_without_judging(folder, model):
+    disk = without_barriers(model)
+    with Patient(folder, config=database(disk.path)) as daemon:
+        learnt = daemon.frozen_baselines()
+        reason = 'backup "a"\nb'
+        held = daemon.control("hold", "--for", "2h", "--reason", reason)
+        assert held.returncode == 0 and "held until" in held.stdout
+        disk.remount("barrier=1")
+        daemon.goes_on_probing("db", runs=6)
+        metrics = daemon.metrics()
+        assert metrics.value("diskprobe_hold_info", reason=reason) == 1
+        assert metrics.value("diskprobe_throughput_bytes_per_second") < 16384 / SLOW_FLUSH_SECONDS
+        assert metrics.verdicts() == {COMMITS: "unknown"}
+        assert daemon.control("status").returncode == 0
+        assert daemon.control("baseline", "accept").returncode == 1
+        assert daemon.control("resume").returncode == 0
+        assert not daemon.metrics().series("diskprobe_hold_info")
+        assert daemon.baselines() == learnt

@@ -1,0 +1,133 @@
+"""The status page in a browser, and the page to send to a vendor."""
+
+import html
+import json
+import re
+import socket
+
+from playwright.sync_api import expect
+
+from lab.browser import browser_page, overflows
+from lab.daemon import Daemon
+from lab.shell import BINARY, diskprobe, report, sh
+from system.database import COMMITS, SLOW_FLUSH_SECONDS, database, without_barriers
+from system.patient import READ, Patient
+
+NAME = '<script>document.title="x"</script> & "acme"'
+PARTS = ["Timeline", "Latency before and after", "What changed", "Device stack", "To reproduce it with fio"]
+expect.set_options(timeout=60_000)
+
+
+def text_of(page):
+    return html.unescape(re.sub(r"<[^>]*>", "", page))
+
+
+def run_fio(page, where):
+    """The jobs that fio ran, from the page's own job file, each for a tenth of a second."""
+    job = html.unescape(re.search(r'<pre class="fio">(.*?)</pre>', page, re.S)[1])
+    had = set(where.iterdir())
+    ran = sh("fio", "--output-format=json", "-", input=job.replace("runtime=5", "runtime=100ms"), cwd=where)
+    assert set(where.iterdir()) == had
+    return {each["jobname"]: each for each in json.loads(ran.stdout)["jobs"]}
+
+
+def test_an_open_page_follows_a_collapse_and_keeps_names_as_text(folder, model):
+    disk = without_barriers(model)
+    with Patient(folder, config=database(disk.path, NAME)) as daemon, browser_page() as page:
+        daemon.frozen_baselines()
+        assert page.goto(f"http://{daemon.address}/").headers["cache-control"] == "no-store"
+        expect(page.locator(".overview")).to_contain_text("barriers_off")
+        disk.remount("barrier=1")
+        line = r"collapsedfor \d+ scommits at 0\.\d+x; barriers off -> on \d+ s ago"
+        expect(page.locator(".overview")).to_have_text(re.compile(re.escape(NAME) + line))
+        for expected in ("barriers off → on", f"{disk.device.name}: loop", "of 4 GiB in the last day"):
+            expect(page.locator("#target-0")).to_contain_text(expected)
+        assert re.search(r"recent .* \(0\.\d+x\), baseline .*, latest ", page.inner_text("#target-0"))
+        assert page.title().startswith("collapsed · diskprobe on ")
+        for part in "script", "line.change", "line.baseline":
+            assert page.locator(part).count() == 1
+        links = set(re.findall(r'(?:href|src)="([^"]*)"', page.content()))
+        assert links == {"data:,", "metrics", "api/v1/status", "#target-0"}
+        page.set_viewport_size({"width": 320, "height": 568})
+        assert not overflows(page)
+        assert daemon.metrics().verdicts(target=NAME)
+
+
+def test_the_page_of_a_live_collapse_stands_alone_and_fio_runs_its_job(folder, model):
+    disk = without_barriers(model)
+    with Patient(folder, config=database(disk.path, "<b>acme</b>")) as daemon:
+        daemon.frozen_baselines()
+        disk.remount("barrier=1")
+        daemon.wait_for_verdict("collapsed", [COMMITS])
+        done = daemon.control("status", "--format", "html")
+        daemon.control("hold", "--for", "1h", "--reason", "alice restores payroll")
+        redacted = [
+            daemon.control("status", "--redact", "--format", it).stdout for it in ("html", "json", "table")
+        ]
+        identities = daemon.status()["targets"][0]["filesystem_id"], daemon.status()["kernel"]["boot_id"]
+    assert done.returncode == 1
+    for expected in [
+        *PARTS,
+        "<b>acme</b>collapsed",
+        "barriers off → on",
+        f"a sync of {COMMITS}",
+        socket.gethostname(),
+    ]:
+        assert expected in text_of(done.stdout)
+    assert re.findall(r'(?:href|src)="([^"]*)"|<script', done.stdout) == ["data:,"]
+    assert done.stdout.count('<polyline class="runs"') == 1
+    _, speed = model
+    speed.request_seconds = 0
+    job = run_fio(done.stdout, disk.path)[COMMITS]
+    assert job["sync"]["lat_ns"]["mean"] > SLOW_FLUSH_SECONDS * 1e9
+    for text in redacted:
+        assert "barriers" in text and COMMITS in text
+        assert [it for it in ("acme", "alice", folder.name, *identities) if it in text] == []
+    assert json.loads(redacted[1])["host"] == "host-1"
+
+
+def test_fio_runs_the_job_of_every_kind_of_workload(folder, ext4):
+    own = [
+        {"name": "reads", "pattern": "sequential_read"},
+        {"name": "mixed", "pattern": "random_mixed", "direct": True, "threads": 2, "sync": "o_dsync"},
+        {"name": "log", "pattern": "sequential_write", "sync": "o_sync", "block_size": "8KiB"},
+    ]
+    (folder / "config").write_text(json.dumps({"file_size": "2MiB", "workloads": own}))
+    names = ["reads", "mixed", "log", "wal_fdatasync_1", "large_read_1", "direct_write_4", "metadata_1"]
+    flags = ("--config", folder / "config", "--workload", ",".join(names), "--runs", 1, "--duration", "5ms")
+    (folder / "report").write_text(json.dumps(report("probe", ext4.path, *flags)))
+    page = diskprobe("compare", folder / "report", folder / "report", "--format", "html").stdout
+    jobs = run_fio(page, ext4.path)
+    for name in names[:-1]:
+        assert jobs[name]["error"] == 0 and jobs[name]["read"]["io_bytes"] + jobs[name]["write"]["io_bytes"]
+
+
+def twelve_targets(disk):
+    targets = [{"path": disk.path / str(number), "name": f"data{number}"} for number in range(12)]
+    for target in targets:
+        target["path"].mkdir()
+    return {"targets": [target | {"workloads": [READ], "file_size": "1MiB"} for target in targets]}
+
+
+def test_twelve_targets_fit_on_a_screen_and_a_terminal(folder, ext4):
+    with Daemon(folder, config=twelve_targets(ext4)) as daemon, browser_page() as page:
+        page.goto(f"http://{daemon.address}/")
+        expect(
+            page.locator(".overview").get_by_text("1 of 12 runs; first verdict in about 55 min")
+        ).to_have_count(12)
+        expect(page.locator(".overview")).to_be_in_viewport(ratio=1)
+        status = f"{BINARY} status --state-dir {daemon.state}"
+        coloured, plain = (
+            sh(
+                "script",
+                "-qec",
+                status,
+                "/dev/null",
+                env={"PATH": "/usr/bin", "TERM": "xterm"} | more,
+                input="",
+            ).stdout
+            for more in ({}, {"NO_COLOR": "1"})
+        )
+        assert coloured.count("\x1b[36mLEARNING\x1b[0m") == 12
+        assert "\x1b" not in plain + daemon.control("status").stdout
+        assert len(plain.splitlines()) <= 24 and max(map(len, plain.splitlines())) <= 80
