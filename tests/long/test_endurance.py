@@ -1,6 +1,5 @@
 """Short twins of benches/soak.py and benches/peers/scale.py."""
 
-from faults.patient import Patient, quick, target
 from lab.large_host import large_host, wait_for_first_rounds
 from lab.shell import wait_for
 from lab.soak import is_flat, soak
@@ -20,14 +19,3 @@ def test_30000_mounts_2000_disks_and_50_targets(folder, ext4):
         assert len(metrics.series("diskprobe_disk_written_bytes_total")) == 2000
         assert len(metrics.series("diskprobe_mount_info", mountpoint=str(ext4.path))) == 50
         assert daemon.peak_memory() < 150 << 20
-
-
-def test_many_targets_all_run_under_a_low_soft_limit_on_descriptors(folder, ext4):
-    paths = [ext4.path / str(number) for number in range(40)]
-    for path in paths:
-        path.mkdir()
-    targets = (target(path.name, path, workloads=["direct_read_1"]) for path in paths)
-    with Patient(
-        folder, config=quick(*targets, interval="24h"), wrapper=["prlimit", "--nofile=48:"]
-    ) as daemon:
-        wait_for_first_rounds(daemon)

@@ -1,0 +1,15 @@
+//! `diskprobe run` on temporary folders and a loopback port. One module for each subject.
+
+#[path = "../support/mod.rs"]
+mod support;
+
+mod harness;
+
+mod crashes;
+mod endurance;
+mod main_job;
+mod rude_clients;
+mod schedule;
+mod scrape;
+mod tls;
+mod web_config;
