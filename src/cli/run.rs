@@ -8,7 +8,7 @@ use tracing::Level;
 use super::ending::{Ending, block_on};
 use super::flags::{RootFlags, StateFlag};
 use crate::config::Source;
-use crate::daemon::log::Log;
+use crate::daemon::log;
 use crate::daemon::shared::Options;
 use crate::daemon::supervisor;
 use crate::units::parse_duration;
@@ -64,10 +64,16 @@ impl Args {
                 "more than one --web.listen-address is not supported\n  help: with no host, as in :10390, it means every address"
             );
         };
-        let log = Log::start()?;
-        let writer = log.clone();
+        let options = Options {
+            source: Source { file: self.config, paths: self.paths, interval: self.interval },
+            listen_address: listen_address.clone(),
+            web_config: self.web_config,
+            state_folder: self.state.folder()?,
+            roots: self.roots.roots()?,
+        };
+        let (writer, guard) = log::start();
         let logs = tracing_subscriber::fmt()
-            .with_writer(move || writer.clone())
+            .with_writer(writer)
             .with_target(false)
             .with_max_level(self.log_level)
             .log_internal_errors(false);
@@ -75,14 +81,8 @@ impl Args {
             LogFormat::Text => logs.init(),
             LogFormat::Json => logs.json().flatten_event(true).init(),
         }
-        let ended = block_on(supervisor::run(Options {
-            source: Source { file: self.config, paths: self.paths, interval: self.interval },
-            listen_address: listen_address.clone(),
-            web_config: self.web_config,
-            state_folder: self.state.folder()?,
-            roots: self.roots.roots()?,
-        }));
-        log.finish();
+        let ended = block_on(supervisor::run(options));
+        log::finish(guard);
         ended.map(|()| Ending::Fine)
     }
 }

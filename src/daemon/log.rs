@@ -1,65 +1,48 @@
 //! Standard error, written from a thread of its own: the file or the journal behind it can hang with its disk.
 
 use std::io::{self, Write};
-use std::sync::Arc;
-use std::sync::atomic::AtomicU64;
-use std::sync::atomic::Ordering::Relaxed;
-use std::sync::mpsc::{self, SyncSender};
+use std::sync::{Arc, OnceLock, mpsc};
 use std::time::Duration;
 
-const MOST_WAITING_LINES: usize = 4096;
+use tracing_appender::non_blocking::{ErrorCounter, NonBlocking, NonBlockingBuilder, WorkerGuard};
+
+const MAX_WAITING_LINES: usize = 4096;
 const LAST_LINES_TIMEOUT: Duration = Duration::from_millis(500);
 
-enum Entry {
-    Line(Vec<u8>),
-    /// Dropped once all before it is written.
-    Mark(SyncSender<()>),
+pub fn start() -> (NonBlocking, WorkerGuard) {
+    let lost = Arc::new(OnceLock::new());
+    let builder = NonBlockingBuilder::default().buffered_lines_limit(MAX_WAITING_LINES).lossy(true).thread_name("log");
+    let (writer, guard) = builder.finish(Stderr { lost: lost.clone(), reported: 0 });
+    lost.get_or_init(|| writer.error_counter());
+    (writer, guard)
 }
 
-#[derive(Clone)]
-pub struct Log {
-    queue: SyncSender<Entry>,
-    lost: Arc<AtomicU64>,
+/// Gives the last lines a moment to get out. No other thread can print to standard output afterwards.
+pub fn finish(guard: WorkerGuard) {
+    // With a full queue the guard complains on standard output, which may be the same stuck pipe, or closed.
+    std::mem::forget(io::stdout().lock());
+    let (done, finished) = mpsc::channel::<()>();
+    let _ = std::thread::Builder::new().spawn(move || drop((guard, done)));
+    let _ = finished.recv_timeout(LAST_LINES_TIMEOUT);
 }
 
-impl Log {
-    pub fn start() -> io::Result<Self> {
-        let (queue, entries) = mpsc::sync_channel(MOST_WAITING_LINES);
-        let log = Self { queue, lost: Arc::default() };
-        let lost = log.lost.clone();
-        std::thread::Builder::new().name("log".into()).spawn(move || {
-            while let Ok(first) = entries.recv() {
-                for entry in std::iter::once(first).chain(entries.try_iter()) {
-                    match entry {
-                        Entry::Line(line) => drop(io::stderr().write_all(&line)),
-                        Entry::Mark(waiter) => drop(waiter),
-                    }
-                }
-                if let lines @ 1.. = lost.swap(0, Relaxed) {
-                    tracing::warn!(lines, "log lines were lost while standard error did not answer");
-                }
-            }
-        })?;
-        Ok(log)
-    }
-
-    /// Gives the last lines a moment to get out.
-    pub fn finish(self) {
-        let (mark, written) = mpsc::sync_channel(0);
-        let _ = self.queue.try_send(Entry::Mark(mark));
-        let _ = written.recv_timeout(LAST_LINES_TIMEOUT);
-    }
+struct Stderr {
+    lost: Arc<OnceLock<ErrorCounter>>,
+    reported: usize,
 }
 
-impl Write for Log {
+impl Write for Stderr {
     fn write(&mut self, line: &[u8]) -> io::Result<usize> {
-        if self.queue.try_send(Entry::Line(line.into())).is_err() {
-            self.lost.fetch_add(1, Relaxed);
-        }
-        Ok(line.len())
+        io::stderr().write(line)
     }
 
+    /// Called when the queue has emptied, so there is room for one more line.
     fn flush(&mut self) -> io::Result<()> {
+        let lost = self.lost.get().map_or(0, ErrorCounter::dropped_lines);
+        if lost > self.reported {
+            tracing::warn!(lines = lost - self.reported, "log lines were lost while standard error did not answer");
+            self.reported = lost;
+        }
         Ok(())
     }
 }
