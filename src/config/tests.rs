@@ -26,8 +26,8 @@ fn a_mistake_is_named_with_its_line_and_the_nearest_valid_name() {
             "c.yaml:3: workloads[0].pattern: unknown value `apend`; did you mean `append`?",
         ),
         ("targets:\n- path: /a\n\n  file_size: 16M", "c.yaml:4: targets[0].file_size: `16M` is ambiguous"),
-        ("interval: 5m\n\nInterval: 1m", "c.yaml:3: duplicate key `interval`"),
-        ("interval: 5m\ninterval: 1m", "c.yaml:2: duplicate key `interval`"),
+        ("interval: 5m\n\nInterval: 1m", "c.yaml:3: interval: duplicate key"),
+        ("interval: 5m\ninterval: 1m", "c.yaml:2: duplicate mapping key `interval`"),
         ("\ndetector:\n  faster_above: .inf", "c.yaml:3: detector.faster_above: not a finite number"),
         ("interval: 5m\nmy.key:\n  a: 1", "c.yaml:2: my.key: unknown key"),
         ("targets:\n- name: a", "c.yaml:2: targets[0]: missing field `path`"),
@@ -65,7 +65,9 @@ fn a_mistake_is_named_with_its_line_and_the_nearest_valid_name() {
 #[test]
 fn a_mistake_that_an_editor_hides_is_named() {
     let whole = |text| load(text).unwrap_err().to_string();
-    assert!(whole("detector:\n\tlearning_runs: 9").ends_with("line 2 is indented with a tab; use spaces"));
+    assert!(whole("detector:\n\tlearning_runs: 9").starts_with("c.yaml:2: tabs disallowed"));
+    let indented = whole("# a\u{a0}b\ntargets:\n- path: /a\n\u{a0}\u{a0}file_size: 1MiB");
+    assert!(indented.ends_with("line 4 has a no-break space; use a plain one"), "{indented}");
     assert!(whole("interval:\u{a0}5m\ntargets:").ends_with("line 1 has a no-break space; use a plain one"));
     assert!(whole("detector: {collapsed_below: '0.5'}").ends_with("expected a number without quotes"));
 }
@@ -193,7 +195,76 @@ fn a_port_as_a_name_and_merged_anchors_are_taken_and_a_hint_is_near_or_absent() 
     let chained = "defaults:  &a {workloads: [8]}\nx-b: &b {<<: *a}\ntargets: [{<<: *b, path: /a}]\n\
         workloads: [{name: 8, pattern: random_read}]";
     assert_eq!(resolve(chained).unwrap().targets[0].workloads[0].name, "8");
-    assert!(resolve("defaults: {interval: 1m}").is_err());
     let hints = |text: &str| resolve(text).unwrap_err().to_string().contains("did you mean");
     assert_eq!(["zzzz: 1", "targets: [{path: /a, ceilings: 1}]", "intervall: 1m"].map(hints), [false, false, true]);
+}
+
+#[test]
+fn a_comment_never_changes_the_result() {
+    let outcome = |text: &str| load(text).map_err(|error| error.to_string());
+    let brackets = format!("# {}", "[{".repeat(5000));
+    for text in [
+        "defaults: {interval: 1m}",
+        "defaults: &a {interval: 1m}\n<<: *a",
+        "intervall: 1m",
+        "interval: 0s",
+        "targets: [{path: /a}]",
+    ] {
+        for comment in ["# a << b", "# <<: *a", "\t# a tab", "# a\u{a0}b", &brackets] {
+            assert_eq!(outcome(&format!("{comment}\n{text}\n{comment}")), outcome(&format!("\n{text}\n")));
+        }
+    }
+}
+
+#[test]
+fn a_string_is_not_taken_for_syntax() {
+    for name in ["<<: *a".to_owned(), "a\u{a0}b".to_owned(), "[".repeat(4096)] {
+        let targets = format!("targets: [{{path: /a, name: '{name}'}}]");
+        assert_eq!(load(&targets).unwrap().targets[0].name, name);
+        let refusal = load(&format!("defaults: &a {{file_size: 1MiB}}\n{targets}")).unwrap_err().to_string();
+        assert!(refusal.ends_with("in each place that should have them"), "{refusal}");
+    }
+}
+
+#[test]
+fn defaults_that_nothing_uses_are_refused() {
+    for rest in ["", "x-b: &b {name: b}\ntargets: [{<<: *b, path: /a}]", "x-b: {<<: *a}"] {
+        let text = format!("\nDefaults: &a\n  file_size: 1MiB\n{rest}");
+        assert_eq!(error(&text), "c.yaml:2: defaults: nothing uses these settings");
+    }
+}
+
+#[test]
+fn a_merge_gives_way_to_own_keys_and_to_earlier_merges() {
+    for (text, name) in [
+        ("defaults: &a {name: a}\ntargets: [{<<: *a, path: /a}]", "a"),
+        ("defaults: &a {name: a}\ntargets: [{Name: own, <<: *a, path: /a}]", "own"),
+        ("defaults: &a {name: a}\nx-b: &b {name: b}\ntargets: [{<<: [*b, *a], path: /a}]", "b"),
+        ("defaults: {name: &a 0x10}\ntargets: [{name: *a, path: /a}]", "0x10"),
+    ] {
+        assert_eq!(load(text).unwrap().targets[0].name, name);
+    }
+}
+
+#[test]
+fn a_merged_mistake_has_the_line_where_it_is_written() {
+    let merged = "defaults: &a\n  file_size: 16M\ntargets:\n- <<: *a\n  path: /a\n";
+    assert!(error(merged).starts_with("c.yaml:2: targets[0].file_size: `16M`"));
+    assert!(error(&format!("{merged}  file_size: 8M")).starts_with("c.yaml:6: targets[0].file_size: `8M`"));
+}
+
+#[test]
+fn a_name_keeps_its_spelling() {
+    for name in
+        ["no", "off", "y", "nan", "infinity", "3306", "0x10", "0o7", "007", "+1", "1.10", "1e3", "1_000", "1:30"]
+    {
+        assert_eq!(load(&format!("# é\ntargets:\n- path: /a\n  name: {name} # b")).unwrap().targets[0].name, name);
+    }
+}
+
+#[test]
+fn user_names_keep_their_case() {
+    let text = "Basic_Auth_Users: {Alice: a, alice: b, 007: c, no: d}";
+    let parsed: serde_json::Value = Document::new(Path::new("w.yaml"), text.into()).parse().unwrap();
+    assert_eq!(parsed, serde_json::json!({"basic_auth_users": {"Alice": "a", "alice": "b", "007": "c", "no": "d"}}));
 }
