@@ -6,6 +6,7 @@ mod daemon;
 mod host;
 mod input;
 mod judge;
+mod lenient;
 mod matrix;
 mod oneoff;
 mod probe;

@@ -3,10 +3,10 @@
 use statrs::distribution::{ContinuousCDF, StudentsT};
 
 pub fn quantile(values: impl IntoIterator<Item = f64>, fraction: f64) -> Option<f64> {
-    let mut sorted: Vec<f64> = values.into_iter().collect();
-    sorted.sort_by(f64::total_cmp);
-    let position = fraction * sorted.len().checked_sub(1)? as f64;
-    let (below, above) = (sorted[position.floor() as usize], sorted[position.ceil() as usize]);
+    let mut values = Vec::from_iter(values);
+    let position = fraction * values.len().checked_sub(1)? as f64;
+    let (_, &mut below, larger) = values.select_nth_unstable_by(position as usize, f64::total_cmp);
+    let above = larger.iter().copied().reduce(f64::min).unwrap_or(below);
     Some(below + (above - below) * position.fract())
 }
 

@@ -93,9 +93,17 @@ pub fn size(bytes: u64) -> String {
     }
 }
 
-/// Decimal megabytes, as link speeds and datasheets are quoted.
+/// Decimal megabytes, as link speeds and datasheets are quoted. Less than would show as 0.01 is in kilobytes.
 pub fn rate(bytes_per_second: f64) -> String {
-    format!("{} MB/s", three_digits(bytes_per_second / 1e6))
+    if bytes_per_second > 0.0 && bytes_per_second < 1e4 {
+        format!("{} kB/s", three_digits(bytes_per_second / 1e3))
+    } else {
+        format!("{} MB/s", three_digits(bytes_per_second / 1e6))
+    }
+}
+
+pub fn operations(per_second: f64) -> String {
+    format!("{} ops/s", three_digits(per_second))
 }
 
 pub fn latency(seconds: f64) -> String {

@@ -4,8 +4,8 @@ use super::ending::Ending;
 use super::flags::{DaemonFlags, Format, POLL};
 use super::output;
 use crate::daemon::control::Action;
-use crate::judge::assessment::Assessment;
-use crate::judge::event::Command;
+use crate::judge::monitor::assessment::Assessment;
+use crate::judge::monitor::event::Command;
 use crate::render::baselines::{self, Baselines};
 use crate::render::text::Text;
 use crate::render::view::Status;
@@ -60,7 +60,7 @@ impl Baseline {
 }
 
 fn accept(daemon: &DaemonFlags, under_load: bool) -> Result<Ending> {
-    let mut status = daemon.ask(Action::Obey(Command::Accept { under_load }))?;
+    let mut status = daemon.ask(Action::Command(Command::Accept { under_load }))?;
     output::note("measuring afresh; the daemon goes on if this command is stopped");
     while status.assessments().any(|target| target.accepting) {
         std::thread::sleep(POLL);
@@ -72,6 +72,6 @@ fn accept(daemon: &DaemonFlags, under_load: bool) -> Result<Ending> {
 }
 
 fn replace(daemon: &DaemonFlags, command: Command, describe: fn(&Status, &Status) -> Text) -> Result<Ending> {
-    let (before, after) = (daemon.ask(Action::Status)?, daemon.ask(Action::Obey(command))?);
+    let (before, after) = (daemon.ask(Action::Status)?, daemon.ask(Action::Command(command))?);
     output::print_outcome(describe(&before, &after), &after).map(|()| Ending::Fine)
 }

@@ -7,7 +7,7 @@ use super::flags::{EvidenceFlags, EvidenceFormat};
 use super::gate::GateFlag;
 use super::output;
 use crate::config::Source;
-use crate::judge::compare::{self, Comparison};
+use crate::judge::compare::comparison::{self, Comparison};
 use crate::store::reports::ReportFile;
 use crate::{matrix, render};
 
@@ -61,12 +61,12 @@ impl Args {
         }
         reports[1].check_limits();
         output::warn(&reports[1].warnings);
-        let judged = overlapping(compare::reports(&reports[0], &reports[1]), "target")?;
+        let judged = overlapping(comparison::reports(&reports[0], &reports[1]), "target")?;
         if self.output.redact {
             render::redact::all(&mut reports)?;
         }
         let [before, after] = &reports;
-        let comparisons = compare::reports(before, after);
+        let comparisons = comparison::reports(before, after);
         match self.output.format {
             EvidenceFormat::Table => output::print_text(render::compare::table(&comparisons))?,
             EvidenceFormat::Json => output::print_json(&render::compare::json(after.host.as_deref(), &comparisons))?,

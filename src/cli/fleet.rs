@@ -7,7 +7,7 @@ use super::flags::Format;
 use super::gate::GateFlag;
 use super::output;
 use crate::config::Source;
-use crate::judge::limits::Policy;
+use crate::judge::compare::policy::Policy;
 use crate::oneoff::fleet::survey;
 use crate::render;
 

@@ -7,7 +7,7 @@ use serde::Serialize;
 
 use super::flags::{Format, ReportFormat};
 use crate::host::text::printable;
-use crate::judge::report::Report;
+use crate::judge::compare::report::Report;
 use crate::render::metrics;
 use crate::render::text::Text;
 use crate::render::view::Status;

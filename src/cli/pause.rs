@@ -6,7 +6,7 @@ use super::ending::Ending;
 use super::flags::DaemonFlags;
 use super::output;
 use crate::daemon::control::Action;
-use crate::judge::event::Command;
+use crate::judge::monitor::event::Command;
 use crate::render;
 use crate::units::{DAY, parse_duration};
 
@@ -73,7 +73,7 @@ impl Resume {
 }
 
 fn obey(daemon: &DaemonFlags, command: Command) -> Result<Ending> {
-    let status = daemon.ask(Action::Obey(command))?;
+    let status = daemon.ask(Action::Command(command))?;
     output::print_outcome(render::status::pauses(&status), &status)?;
     let stuck = Vec::from_iter(status.targets.iter().filter(|target| target.has_io_in_flight));
     for target in &stuck {

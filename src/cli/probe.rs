@@ -11,7 +11,7 @@ use crate::config::workloads::{duration_within, size_within};
 use crate::config::{self, Config, Source, Target};
 use crate::host::kmsg::KernelLog;
 use crate::host::snapshot::Snapshot;
-use crate::judge::effort::{DEFAULT_PRECISION_PERCENT, Effort};
+use crate::judge::compare::effort::{DEFAULT_PRECISION_PERCENT, Effort};
 use crate::oneoff::measure::measure;
 use crate::probe::suites::Suite;
 use crate::render;
@@ -30,7 +30,9 @@ Examples:
   diskprobe probe /data/probe --suite upgrade --format json > before.json
 
 At the default file size, `--suite upgrade` takes at most 30 s and writes at most 1 GiB for each target. With \
---duration or another suite, writes go as fast as the disk takes them.")]
+--duration or another suite, writes go as fast as the disk takes them.
+
+It exits 1 if a run has no number, or if a config's floor or max_sync_p99 is missed, which is a collapse.")]
 pub struct Args {
     /// Folders to probe. A block device is only read
     #[arg(value_name = "PATH", required_unless_present = "config")]

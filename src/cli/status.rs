@@ -8,8 +8,8 @@ use super::flags::{DaemonFlags, EvidenceFlags, EvidenceFormat, POLL};
 use super::gate::GateFlag;
 use super::output;
 use crate::daemon::control::{Action, NoDaemon};
-use crate::judge::assessment::Assessment;
-use crate::judge::event::Command;
+use crate::judge::monitor::assessment::Assessment;
+use crate::judge::monitor::event::Command;
 use crate::render;
 use crate::render::status::Detail;
 use crate::render::view::Status;
@@ -27,9 +27,10 @@ Examples:
   diskprobe status --format html --redact > for-the-vendor.html
 
 With or without --fail-on, it exits 1 if a workload is collapsed, is unknown for any reason but a pause or \
-a hold, or if --wait gave up.")]
+a hold, or if --wait ends without a fresh verdict. A paused or a held target can get none, so --wait does not wait \
+for it, and exits 1.")]
 pub struct Args {
-    /// Ask for fresh runs, and block until every target that is not paused has a verdict from them
+    /// Ask for fresh runs, and block until every target has a verdict from them
     #[arg(long)]
     wait: bool,
     /// Give up waiting after this long
@@ -60,9 +61,12 @@ impl Args {
             EvidenceFormat::Json => output::print_json(&status)?,
             EvidenceFormat::Html => output::print(render::evidence::of_status(&status))?,
         }
-        let gave_up = self.wait && !status.assessments().all(|target| target.judged);
+        let gave_up = self.wait && !status.assessments().all(Assessment::has_fresh_verdict);
         if gave_up {
-            output::note("error: not every target has a verdict from fresh runs");
+            let waited_for = status.assessments().filter(|target| !target.has_fresh_verdict());
+            for target in waited_for {
+                output::note(&format!("error: {}", render::status::why_no_fresh_verdict(target)));
+            }
         }
         let is_trouble = gave_up || status.assessments().any(Assessment::is_trouble);
         Ok(self.gate.end(is_trouble, status.assessments().flat_map(Assessment::objections)))
@@ -73,7 +77,7 @@ impl Args {
             output::note("waiting for fresh runs of every target; --timeout sets a limit");
         }
         let started = Instant::now();
-        let mut action = if self.wait { Action::Obey(Command::JudgeAfresh) } else { Action::Status };
+        let mut action = if self.wait { Action::Command(Command::JudgeAfresh) } else { Action::Status };
         loop {
             let is_patient = self.wait && self.timeout.is_none_or(|timeout| started.elapsed() < timeout);
             let is_starting = started.elapsed() < STARTUP;

@@ -6,7 +6,7 @@ use std::time::Duration;
 use super::values::{Pace, Span};
 use super::workloads::duration_within;
 use super::yaml::{Invalid, invalid};
-use crate::judge::spec::HeartbeatSpec;
+use crate::judge::monitor::spec::HeartbeatSpec;
 
 const PERIODS: RangeInclusive<Duration> = Duration::from_millis(1)..=Duration::from_secs(3600);
 const CEILINGS: RangeInclusive<Duration> = Duration::from_micros(1)..=Duration::from_secs(60);

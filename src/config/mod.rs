@@ -21,9 +21,10 @@ use anyhow::{Context, Result, anyhow};
 use self::workloads::{Library, duration_within, size_within, within};
 use self::yaml::{Document, Invalid, invalid, suggest};
 use crate::host::text;
-use crate::judge::spec::{HeartbeatSpec, TargetSpec, Thresholds};
+use crate::judge::monitor::spec::{HeartbeatSpec, TargetSpec};
+use crate::judge::verdict::Thresholds;
 use crate::probe::round::Limits;
-use crate::probe::workload::{Pattern, Workload, WorkloadSpec};
+use crate::probe::workload::{self, Workload, WorkloadSpec};
 use crate::units::{self, DAY, GIB, MIB};
 
 const MOST_TARGETS: usize = 256;
@@ -217,8 +218,10 @@ fn target(
     if earlier.iter().any(|other| other.name == name) {
         return invalid("name", format!("two targets are named `{name}`"));
     }
-    let workloads =
-        given.workloads.as_ref().map_or_else(|| Ok(library.defaults()), |names| library.select(names, "workloads"))?;
+    let workloads = given
+        .workloads
+        .as_ref()
+        .map_or_else(|| Ok(workload::defaults()), |names| library.select(names, "workloads"))?;
     let floors: BTreeMap<_, _> = given.floors.into_iter().flatten().map(|(name, floor)| (name, floor.0)).collect();
     if let Some(name) = floors.keys().find(|name| !workloads.iter().any(|workload| workload.name == **name)) {
         let help = suggest(name, workloads.iter().map(|workload| &*workload.name));
@@ -247,9 +250,7 @@ fn target(
     };
     check_blocks_fit(&target.workloads, target.limits.file_size).or_else(|message| invalid("file_size", message))?;
     // A routine round must fit in the part of the budget that is not kept for confirming runs.
-    // The default metadata run is left out: it is tiny, and a budget that an older release took must still load.
-    let counted = target.workloads.iter().filter(|each| target.workloads_named || each.pattern != Pattern::Metadata);
-    let least = target.scratch_bytes() + counted.map(Workload::bytes_written_at_most).sum::<u64>();
+    let least = target.scratch_bytes() + target.bytes_per_round();
     let least = least + least.div_ceil(3);
     if target.write_budget < least {
         // Rounded up, or the size that it names would be refused too.

@@ -97,24 +97,29 @@ fn the_defaults_write_under_3_gib_on_their_first_day() {
 }
 
 #[test]
-fn a_workload_of_ones_own_keeps_a_name_that_was_later_built_in() {
-    for name in crate::probe::workload::ADDED_DEFAULTS {
-        let own = format!("{{name: {name}, pattern: append}}");
-        let config =
-            load(&format!("workloads: [{own}]\ntargets: [{{path: /a, workloads: [{name}]}}, {{path: /b}}]")).unwrap();
-        assert_eq!(config.targets[0].workloads, [Workload::new(name, Pattern::Append, 100)]);
-        let defaults = &config.targets[1].workloads;
-        assert!(defaults.len() == 8 && defaults.iter().all(|workload| workload.name != name));
-        assert!(error(&format!("workloads: [{own}, {own}]")).contains("there is already a workload"));
+fn a_built_in_name_is_taken() {
+    for Workload { name, .. } in crate::probe::workload::built_in() {
+        assert!(
+            error(&format!("workloads: [{{name: {name}, pattern: append}}]")).contains("there is already a workload")
+        );
     }
 }
 
 #[test]
-fn the_least_file_and_budget_of_the_first_release_still_load() {
-    let least = ((2 * MIB + 564 * 16384) * 4).div_ceil(3);
-    let with = |budget| load(&format!("file_size: 1MiB\nwrite_budget: {budget}\ntargets: [{{path: /a}}]"));
-    assert_eq!(with(least).unwrap().targets[0].workloads.len(), 9);
-    assert!(with(least - 1).is_err());
+fn a_target_without_a_heartbeat_is_told_why() {
+    let said = |config: &str| {
+        crate::render::config::table(&crate::render::config::plans(&load(config).unwrap())).into_string()
+    };
+    let reads_only = "targets: [{path: /a, workloads: [direct_read_1]}]";
+    assert!(
+        said(&format!("heartbeat: 20ms\n{reads_only}"))
+            .contains("no heartbeat: a beat writes, and its workloads only read")
+    );
+    assert!(said("heartbeat: off\ntargets: [{path: /a}]").contains("no heartbeat: it is off"));
+    assert!(
+        said("targets: [{path: /a, workloads: [direct_read_1], heartbeat: 20ms}]")
+            .contains("a heartbeat every 20.0 ms")
+    );
 }
 
 #[test]

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use super::file;
 use super::yaml::{Invalid, invalid, suggest};
-use crate::probe::workload::{self, ADDED_DEFAULTS, Pattern, SyncMode, Workload};
+use crate::probe::workload::{self, Pattern, SyncMode, Workload};
 use crate::units::{self, MIB};
 
 const MOST_DEFINED: usize = 64;
@@ -41,13 +41,12 @@ impl Library {
     /// `key` is where the definitions stand in their file.
     pub fn with(defined: Vec<file::Workload>, key: &str) -> Result<Self, Invalid> {
         within(key, defined.len(), 0..=MOST_DEFINED, |count| format!("{count} workloads"))?;
-        let mut built_in = workload::built_in();
+        let built_in = workload::built_in();
         let mut own: Vec<Workload> = Vec::new();
         for (index, definition) in defined.into_iter().enumerate() {
             let workload = define(definition)
                 .map_err(|error| Invalid { key: format!("{key}[{index}].{}", error.key), ..error })?;
-            let reserved = built_in.iter().filter(|known| !ADDED_DEFAULTS.contains(&known.name.as_str()));
-            if reserved.chain(&own).any(|known| known.name == workload.name) {
+            if built_in.iter().chain(&own).any(|known| known.name == workload.name) {
                 return invalid(
                     format!("{key}[{index}].name"),
                     format!("there is already a workload named `{}`", workload.name),
@@ -55,17 +54,11 @@ impl Library {
             }
             own.push(workload);
         }
-        built_in.retain(|known| own.iter().all(|workload| workload.name != known.name));
         Ok(Self { built_in, own })
     }
 
     fn all(&self) -> impl Iterator<Item = &Workload> {
         self.built_in.iter().chain(&self.own)
-    }
-
-    /// Without those whose names the config has taken: its own workloads run only where they are named.
-    pub fn defaults(&self) -> Vec<Workload> {
-        workload::defaults().into_iter().filter(|workload| self.built_in.contains(workload)).collect()
     }
 
     pub fn select(&self, names: &[String], key: &str) -> Result<Vec<Workload>, Invalid> {

@@ -9,8 +9,8 @@ use tokio::time::sleep;
 use super::shared::Daemon;
 use super::tracked::Tracked;
 use crate::host::application::Reading;
-use crate::judge::event::Event;
-use crate::judge::spec::TargetSpec;
+use crate::judge::monitor::event::Event;
+use crate::judge::monitor::spec::TargetSpec;
 
 const READINGS_AN_INTERVAL: u32 = 15;
 /// A throttle works in slices of a tenth of a second, so a shorter span would be uneven.
@@ -31,11 +31,11 @@ pub async fn run(daemon: Rc<Daemon>, name: String) {
         };
         let span = (spec.interval / READINGS_AN_INTERVAL).clamp(SHORTEST_SPAN, LONGEST_SPAN);
         match (reading, earlier.take().filter(|(earlier_spec, ..)| *earlier_spec == spec)) {
-            (Err(why), _) => daemon.tell(&spec, Event::Application { usage: Err(why) }),
+            (Err(why), _) => daemon.report(&spec, Event::Application { usage: Err(why) }),
             (Ok(reading), before) => {
                 if let Some((_, at, before)) = before {
                     let usage = Ok(reading.usage_since(&before, at.elapsed().as_secs_f64()));
-                    daemon.tell(&spec, Event::Application { usage });
+                    daemon.report(&spec, Event::Application { usage });
                 }
                 earlier = Some((spec, Instant::now(), reading));
             }

@@ -13,8 +13,7 @@ use tokio::time::timeout;
 
 use super::control::{Action, Reply, Request, TIMEOUT, is_trusted};
 use super::shared::Daemon;
-use crate::judge::event::Command;
-use crate::render::view::Evidence;
+use crate::judge::monitor::event::Command;
 
 const FLUSH_TIMEOUT: Duration = Duration::from_secs(8);
 /// A pause of a hung target takes its whole time, and commands for the others must not wait behind it.
@@ -51,11 +50,12 @@ async fn converse(mut stream: tokio::net::UnixStream, daemon: &Daemon) -> io::Re
 
 async fn answer(Request { action, target }: Request, daemon: &Daemon) -> Reply {
     let mut names = daemon.model().select(target.as_deref())?;
-    if let Action::Obey(command) = &action {
-        names = daemon.reschedule(|model| model.obey(names, command.clone()))?;
+    if let Action::Command(command) = &action {
+        names = daemon.reschedule(|model| model.command(names, command.clone()))?;
     }
-    let changes_nothing_yet = matches!(action, Action::Status | Action::Evidence | Action::Obey(Command::JudgeAfresh));
-    let stops_io = matches!(action, Action::Obey(Command::Pause(_)));
+    let changes_nothing_yet =
+        matches!(action, Action::Status | Action::Evidence | Action::Command(Command::JudgeAfresh));
+    let stops_io = matches!(action, Action::Command(Command::Pause(_)));
     let (stored_in_time, _) = tokio::join!(
         async { changes_nothing_yet || daemon.saves.flush(FLUSH_TIMEOUT).await },
         timeout(FLUSH_TIMEOUT, daemon.at_work.until_none(|name| stops_io && names.contains(name))),
@@ -66,9 +66,7 @@ async fn answer(Request { action, target }: Request, daemon: &Daemon) -> Reply {
         let name = &target.assessment.name;
         target.has_io_in_flight = stops_io && daemon.at_work.has(name);
         if action == Action::Evidence {
-            let specs = daemon.model().target(name).map(|it| it.judge.memory.spec.workloads.clone());
-            let workloads = specs.unwrap_or_default();
-            target.evidence = Some(Evidence { charts: target.tally.charts.clone(), workloads });
+            target.charts = Some(target.tally.charts.clone());
         }
     }
     status.state_error = status.state_error.or((!stored_in_time).then(|| "the state folder does not answer".into()));

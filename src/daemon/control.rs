@@ -17,7 +17,7 @@ use nix::sys::socket::{getsockopt, sockopt};
 use nix::unistd::geteuid;
 use serde::{Deserialize, Serialize};
 
-use crate::judge::event::Command;
+use crate::judge::monitor::event::Command;
 use crate::render::view::Status;
 use crate::store::folder;
 
@@ -30,7 +30,7 @@ pub enum Action {
     Evidence,
     /// Brings the state folder up to date.
     Flush,
-    Obey(Command),
+    Command(Command),
 }
 
 #[derive(Debug, Serialize, Deserialize)]

@@ -1,9 +1,9 @@
 //! What is waiting to be stored.
 
 use super::tracked::Tracked;
-use crate::judge::event::{Event, Time};
+use crate::judge::monitor::event::{Event, Time};
 use crate::store::folder::{Changes, HOST};
-use crate::store::format2::{FORMAT, HostFile, TargetFile};
+use crate::store::format3::{FORMAT, HostFile, TargetFile};
 use crate::store::history::{Entry, Line};
 use crate::units::{KIB, MIB};
 
@@ -35,8 +35,7 @@ pub struct Pending {
 }
 
 fn restored(target: &Tracked, now: Time, repeats: bool) -> String {
-    let state = Box::new(target.judge.memory.clone().into());
-    Line::new(target.name(), now, Entry::Restored { repeats, state }).text()
+    Line::new(target.name(), now, Entry::restored(target.judge.memory.clone(), repeats)).text()
 }
 
 fn json(file: &impl serde::Serialize) -> String {
@@ -81,7 +80,7 @@ impl Journal {
             let is_due = is_full || !target.is_in_step || target.is_due_for_file();
             if target.needs_file || (is_running && is_due) {
                 let mark = fastrand::u32(..);
-                let file = TargetFile { format: FORMAT, mark, target: target.judge.memory.clone().into() };
+                let file = TargetFile { format: FORMAT, mark, target: &target.judge.memory };
                 changes.files.push((target.file.clone(), json(&file)));
                 target_files.push(target.file.clone());
                 // Another target may have its name by now.

@@ -10,19 +10,19 @@ use crate::config::Config;
 use crate::config::yaml::suggest;
 use crate::host::kernel::Kernel;
 use crate::host::snapshot::HostFacts;
-use crate::judge::commands::last_replaced;
-use crate::judge::event::{Command, Event, Time};
-use crate::judge::memory::Memory;
-use crate::judge::report::VERSION;
-use crate::judge::siblings::{self, Sibling};
-use crate::judge::spec::{TargetSpec, match_up};
+use crate::judge::compare::report::VERSION;
+use crate::judge::compare::siblings::{self, Sibling};
+use crate::judge::monitor::baselines::last_replaced;
+use crate::judge::monitor::event::{Command, Event, Time};
+use crate::judge::monitor::memory::Memory;
+use crate::judge::monitor::spec::{TargetSpec, match_up};
 use crate::probe::budget::Ledger;
 use crate::probe::run::Run;
-use crate::probe::workload::FIRST_DEFAULTS;
+use crate::probe::workload;
 use crate::render::view::{Status, TargetStatus};
 use crate::store::charts::Charts;
 use crate::store::folder::{Changes, Contents};
-use crate::store::format2::{FORMAT, HostFile};
+use crate::store::format3::{FORMAT, HostFile};
 use crate::units;
 
 pub struct Model {
@@ -74,7 +74,7 @@ impl Model {
     }
 
     fn index_for(&self, spec: &TargetSpec) -> Option<usize> {
-        self.index_of(&spec.name).filter(|index| self.targets[*index].judge.has_spec(spec))
+        self.index_of(&spec.name).filter(|index| self.targets[*index].judge.memory.spec == *spec)
     }
 
     pub fn configure(&mut self, config: Config) {
@@ -91,6 +91,7 @@ impl Model {
         self.targets
             .extend(found.into_iter().map(|index| index.and_then(|index| known[index].take()).unwrap_or_else(blank)));
         for mut retired in known.into_iter().flatten() {
+            retired.outdate_tasks();
             retired.needs_file |= retired.config.take().is_some();
             // Another target may take its name before it comes back.
             retired.is_in_step = false;
@@ -98,7 +99,7 @@ impl Model {
         }
         for (index, spec) in specs.into_iter().enumerate() {
             let (target, config) = (&mut self.targets[index], &self.config.targets[index]);
-            let is_unchanged = target.config.as_ref() == Some(config) && target.judge.has_spec(&spec);
+            let is_unchanged = target.config.as_ref() == Some(config) && target.judge.memory.spec == spec;
             let was_running = target.config.replace(config.clone()).is_some();
             if !was_running || target.name() != spec.name {
                 let charts = self.stored_charts.remove(&spec.name).or_else(|| self.stored_charts.remove(target.name()));
@@ -112,6 +113,7 @@ impl Model {
                 self.apply(index, (self.clock)(), Event::Started);
             }
             if !is_unchanged {
+                self.targets[index].outdate_tasks();
                 self.apply(index, (self.clock)(), Event::Configured { spec: spec.into() });
             }
         }
@@ -130,10 +132,11 @@ impl Model {
                 let commands = target.was_resumed.then_some(Command::Resume).into_iter();
                 (
                     target.name().to_owned(),
-                    Vec::from_iter(commands.chain(target.judge.memory.standing_commands((self.clock)()))),
+                    Vec::from_iter(commands.chain(target.judge.memory.holds.as_commands((self.clock)()))),
                 )
             }));
         for (mut target, index) in self.targets.drain(..).zip(found).filter(|(target, _)| target.config.is_some()) {
+            target.outdate_tasks();
             match index {
                 Some(index) => (stored[index].tally, stored[index].is_in_step) = (target.tally, false),
                 None => {
@@ -152,7 +155,7 @@ impl Model {
         }
         for (name, commands) in commanded {
             for command in commands {
-                let _ = self.obey(vec![name.clone()], command);
+                let _ = self.command(vec![name.clone()], command);
             }
         }
     }
@@ -203,7 +206,8 @@ impl Model {
             target.judge.label(&mut run);
             target.log_run(&run);
             // A histogram is 19 series, and a target with the default workloads keeps to 500.
-            let has_histogram = spec.workloads_named || FIRST_DEFAULTS.contains(&run.workload.as_str());
+            let has_histogram =
+                spec.workloads_named || workload::sysbench().iter().any(|each| each.name == run.workload);
             Rc::make_mut(&mut target.tally).count(&mut run, has_histogram);
             self.apply(index, Time { unix: run.time.unwrap_or_default(), ..(self.clock)() }, Event::Ran(run.into()));
         }
@@ -242,10 +246,10 @@ impl Model {
     }
 
     /// Returns the targets that the command was for.
-    pub fn obey(&mut self, mut names: Vec<String>, command: Command) -> Result<Vec<String>, String> {
+    pub fn command(&mut self, mut names: Vec<String>, command: Command) -> Result<Vec<String>, String> {
         if command == Command::Undo {
-            let judges = Vec::from_iter(names.iter().filter_map(|name| Some(&self.target(name)?.judge)));
-            names = last_replaced(&judges).iter().map(|judge| judge.memory.spec.name.clone()).collect();
+            let memories = Vec::from_iter(names.iter().filter_map(|name| Some(&self.target(name)?.judge.memory)));
+            names = last_replaced(&memories).iter().map(|memory| memory.spec.name.clone()).collect();
             if names.is_empty() {
                 return Err("there is nothing to undo: no command has replaced a baseline".into());
             }
@@ -269,9 +273,9 @@ impl Model {
         let siblings = self.running().zip(&targets).map(|(target, TargetStatus { assessment, .. })| Sibling {
             name: &assessment.name,
             storage: &assessment.storage,
-            is_in_doubt: assessment.verdict.has_moved()
+            is_in_doubt: assessment.verdict.state.has_moved()
                 || assessment.findings.iter().any(|finding| finding.kind.risk().is_some()),
-            samples: target.judge.baselines(),
+            samples: target.judge.memory.usual_runs(),
         });
         let found = siblings::find(&Vec::from_iter(siblings));
         targets.iter_mut().zip(found).for_each(|(target, finding)| target.assessment.findings.extend(finding));

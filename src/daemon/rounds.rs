@@ -5,6 +5,7 @@ use std::rc::Rc;
 use std::time::{Duration, Instant};
 
 use tokio::time::sleep;
+use tokio_util::sync::CancellationToken;
 
 use super::counted::Entry;
 use super::shared::Daemon;
@@ -12,9 +13,9 @@ use super::tracked::{Tracked, now};
 use crate::config;
 use crate::host::application::Reading;
 use crate::host::kernel::Kernel;
-use crate::judge::event::Event;
-use crate::judge::schedule::{Pace, RoundKind};
-use crate::judge::spec::TargetSpec;
+use crate::judge::monitor::event::Event;
+use crate::judge::monitor::schedule::{self, RoundKind, Schedule};
+use crate::judge::monitor::spec::TargetSpec;
 use crate::probe::job::Allowance;
 use crate::probe::placement::{self, Placement};
 use crate::probe::round::{self, Interruption, Progress, Stuck};
@@ -26,8 +27,8 @@ use crate::process::awake;
 const TICK_SECONDS: f64 = 1e-3;
 
 pub async fn run(daemon: Rc<Daemon>, name: String) {
-    let mut pace = Pace { started: daemon.started.uptime, last_round_ended: now().uptime, phase: daemon.phase };
-    while let Some(((due, kind), mut round)) = Round::next(&daemon, &name, &pace) {
+    let mut schedule = Schedule { started: daemon.started.uptime, last_round_ended: now().uptime, phase: daemon.phase };
+    while let Some(((due, kind), mut round)) = Round::next(&daemon, &name, &schedule) {
         if let Ok(wait) = Duration::try_from_secs_f64(due - now().uptime) {
             tokio::select! {
                 biased;
@@ -36,7 +37,7 @@ pub async fn run(daemon: Rc<Daemon>, name: String) {
             }
         }
         round.run(kind).await;
-        pace.last_round_ended = now().uptime.max(due + TICK_SECONDS);
+        schedule.last_round_ended = now().uptime.max(due + TICK_SECONDS);
     }
 }
 
@@ -47,18 +48,29 @@ struct Round<'a> {
     /// The workloads that have had no run yet.
     pending: Vec<Workload>,
     overdue: Option<Entry<u64>>,
+    /// By a reload or the daemon's end, as is the next. A pause cancels only that one.
+    outdated: CancellationToken,
+    cancelled: CancellationToken,
 }
 
 impl<'a> Round<'a> {
     /// None once the target has left the config.
-    fn next(daemon: &'a Daemon, name: &str, pace: &Pace) -> Option<((f64, RoundKind), Self)> {
+    fn next(daemon: &'a Daemon, name: &str, schedule: &Schedule) -> Option<((f64, RoundKind), Self)> {
         let model = daemon.model();
-        let Tracked { judge, config, .. } = model.target(name).filter(|_| !daemon.is_stopping.get())?;
-        let pending = judge.workloads_for(RoundKind::Routine);
-        Some((
-            judge.next_round(pace, now()),
-            Self { daemon, config: config.clone()?, spec: judge.memory.spec.clone(), pending, overdue: None },
-        ))
+        if daemon.is_stopping.get() {
+            return None;
+        }
+        let Tracked { judge, config, outdated, .. } = model.target(name)?;
+        let round = Self {
+            daemon,
+            config: config.clone()?,
+            spec: judge.memory.spec.clone(),
+            pending: schedule::workloads_for(&judge.memory, RoundKind::Routine),
+            overdue: None,
+            outdated: outdated.clone(),
+            cancelled: CancellationToken::new(),
+        };
+        Some((schedule.next_round(judge, now()), round))
     }
 
     /// None if a reload has outdated the round.
@@ -66,26 +78,15 @@ impl<'a> Round<'a> {
         self.daemon.update(|model| model.still(&self.spec).map(work))
     }
 
-    /// Ends when a pause, a reload or the daemon's own end has outdated the round.
-    fn cancelled(&self) -> impl Future<Output = ()> + use<'a> {
-        let (daemon, spec, config) = (self.daemon, self.spec.clone(), self.config.clone());
-        async move {
-            let goes_on = |target: &Tracked| target.is_as(&spec, &config) && !target.is_paused();
-            daemon.until_outdated(&spec.name, goes_on).await
-        }
-    }
-
     async fn unless_cancelled<T>(&self, work: impl Future<Output = T>) -> Result<T, Interruption> {
-        tokio::select! {
-            biased;
-            () = self.cancelled() => Err(Interruption::Cancelled),
-            done = work => Ok(done),
-        }
+        self.cancelled.run_until_cancelled(work).await.ok_or(Interruption::Cancelled)
     }
 
     async fn run(&mut self, kind: RoundKind) {
         let (in_progress, _at_work) =
             (self.daemon.saves.round_in_progress(), self.daemon.at_work.enter(self.spec.name.clone()));
+        let Some(cancelled) = self.with_target(Tracked::begin_round) else { return };
+        self.cancelled = cancelled;
         let ended = self.attempt(kind).await;
         // A stall lasts until a round ends some other way: a child that could be killed proves nothing of the storage.
         match &ended {
@@ -106,11 +107,8 @@ impl<'a> Round<'a> {
         if let Err(Interruption::Stuck(stuck)) = ended {
             let Stuck { mut child, .. } = *stuck;
             child.kill();
-            tokio::select! {
-                () = child.gone() => {}
-                () = self.daemon.until_outdated(&self.spec.name, |target| target.is_as(&self.spec, &self.config)) => {
-                    self.daemon.abandon(&self.spec.name, child)
-                }
+            if self.outdated.run_until_cancelled(child.gone()).await.is_none() {
+                self.daemon.abandon(&self.spec.name, child);
             }
         }
     }
@@ -124,21 +122,20 @@ impl<'a> Round<'a> {
         }
         let mut turn = self.unless_cancelled(self.daemon.turns.take(&placement)).await?;
         let Some((workloads, allowance)) = self.with_target(|Tracked { judge, .. }| {
-            let [ledger, of_beats] = judge.ledgers(now());
+            let [ledger, of_beats] = judge.memory.ledgers(now());
             let allowance = Allowance {
                 budget: self.spec.write_budget,
-                purpose: judge.purpose(now()),
+                purpose: schedule::purpose(&judge.memory, now()),
                 ledger,
                 spent_by_beats: of_beats.spent(),
                 boot_id: judge.memory.boot_id.clone(),
             };
-            (judge.workloads_for(kind), allowance)
+            (schedule::workloads_for(&judge.memory, kind), allowance)
         }) else {
             return Ok(());
         };
         self.pending.clone_from(&workloads);
-        let cancelled = self.cancelled();
-        let Self { daemon, config, spec, pending, overdue } = self;
+        let Self { daemon, config, spec, pending, overdue, cancelled, .. } = self;
         let plan =
             round::plan(&config.path, &placement, workloads, &config.limits, Some(allowance), &daemon.options.roots);
         let mut was_suspended = false;
@@ -169,15 +166,17 @@ impl<'a> Round<'a> {
         if placement.missing_mount.is_some() && is_known == Some(false) {
             (placement, kernel) = self.look().await?;
         }
-        self.daemon.tell(&self.spec, Event::Placed { kernel: kernel.into(), placement: placement.clone().into() });
+        self.daemon.report(&self.spec, Event::Placed { kernel: kernel.into(), placement: placement.clone().into() });
         // Which workloads run here depends on what the path turned out to be.
-        self.pending = self.with_target(|target| target.judge.workloads_for(RoundKind::Routine)).unwrap_or_default();
+        self.pending = self
+            .with_target(|target| schedule::workloads_for(&target.judge.memory, RoundKind::Routine))
+            .unwrap_or_default();
         Ok(placement)
     }
 
     async fn look(&mut self) -> Result<(Placement, Kernel), Interruption> {
         let (daemon, stall_after) = (self.daemon, self.config.limits.stall_after);
-        let located = match round::locate(&self.config.path, &daemon.options.roots, stall_after, self.cancelled()).await
+        let located = match round::locate(&self.config.path, &daemon.options.roots, stall_after, &self.cancelled).await
         {
             Err(Interruption::Refused(failure)) => Err(failure),
             located => Ok(located?),
@@ -216,8 +215,9 @@ impl<'a> Round<'a> {
     fn stall(&mut self, since: Instant, failure: &Failure) {
         // A child can also hang as it closes its files, after its last run.
         if self.pending.is_empty() {
-            self.pending =
-                self.with_target(|target| target.judge.workloads_for(RoundKind::Routine)).unwrap_or_default();
+            self.pending = self
+                .with_target(|target| schedule::workloads_for(&target.judge.memory, RoundKind::Routine))
+                .unwrap_or_default();
         }
         self.fail_pending(failure);
         self.with_target(|target| *target.stalled_since.get_or_insert(since));

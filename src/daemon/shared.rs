@@ -13,13 +13,13 @@ use tokio::time::timeout;
 use super::counted::Counted;
 use super::host_reader::HostReader;
 use super::model::Model;
-use super::tracked::Tracked;
 use super::turns::Turns;
 use crate::config::Source;
 use crate::config::web::WebConfig;
 use crate::host::{Roots, diskstats, kernel};
-use crate::judge::event::{Event, Time};
-use crate::judge::spec::TargetSpec;
+use crate::judge::monitor::event::{Event, Time};
+use crate::judge::monitor::schedule;
+use crate::judge::monitor::spec::TargetSpec;
 use crate::process::child::Child;
 use crate::render::metrics;
 use crate::render::view::{DaemonView, Status};
@@ -72,13 +72,6 @@ impl Daemon {
         self.update(change)
     }
 
-    /// Waits until a target is no longer as one of its tasks needs it, or has left the config.
-    pub async fn until_outdated(&self, name: &str, is_current: impl Fn(&Tracked) -> bool) {
-        while !self.is_stopping.get() && self.model().target(name).is_some_and(&is_current) {
-            self.rescheduled.notified().await;
-        }
-    }
-
     /// A child that its storage holds must not hold up its task too. It counts as at work until it is gone.
     pub fn abandon(&self, name: &str, mut child: Child) {
         let at_work = self.at_work.enter(name.into());
@@ -89,12 +82,12 @@ impl Daemon {
         });
     }
 
-    /// Tells a target what one of its tasks saw, and wakes whoever that concerns.
-    pub fn tell(&self, spec: &TargetSpec, event: Event) {
+    /// Gives a target what one of its tasks saw, and wakes whoever that concerns.
+    pub fn report(&self, spec: &TargetSpec, event: Event) {
         let may_move_tasks = matches!(event, Event::Placed { .. });
         let is_news = self.model().target(&spec.name).is_some_and(|target| target.judge.is_news(&event));
         self.update(|model| model.report(spec, event));
-        let owes_a_round = self.model().target(&spec.name).is_some_and(|target| target.judge.owes_a_round());
+        let owes_a_round = self.model().target(&spec.name).is_some_and(|target| schedule::owes_a_round(&target.judge));
         if is_news && (may_move_tasks || owes_a_round) {
             self.rescheduled.notify_waiters();
         }

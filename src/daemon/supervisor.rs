@@ -17,6 +17,7 @@ use super::counted::Counted;
 use super::host_reader::HostReader;
 use super::model::Model;
 use super::shared::{Daemon, Options, Saves};
+use super::tracked::Tracked;
 use super::turns::Turns;
 use super::{commands, control, saver, tasks, tracked};
 use crate::config::web::WebConfig;
@@ -79,7 +80,8 @@ async fn supervise(options: Options) -> Result<()> {
     tracing::info!("stopping");
     let _ = sd_notify::notify(&[NotifyState::Stopping]);
     // A round that ends in order gives back the budget that it has not spent.
-    daemon.reschedule(|_| daemon.is_stopping.set(true));
+    daemon.is_stopping.set(true);
+    daemon.reschedule(|model| model.targets.iter_mut().for_each(Tracked::outdate_tasks));
     let _ = timeout(ROUNDS_END, daemon.at_work.until_none(|_| true)).await;
     // Dropping a round closes its child's input, which ends the child unless the kernel holds it.
     daemon.tasks.take().values().for_each(AbortHandle::abort);

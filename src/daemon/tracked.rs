@@ -4,15 +4,17 @@ use std::collections::BTreeSet;
 use std::rc::Rc;
 use std::time::Instant;
 
+use crate::judge::monitor::assess;
+use tokio_util::sync::CancellationToken;
+
 use crate::config;
 use crate::host::storage::Storage;
 use crate::host::text::printable;
-use crate::judge::event::{Action, Command, Event, Time};
-use crate::judge::finding::Kind;
-use crate::judge::heartbeat::pulse::Pulse;
-use crate::judge::memory::Memory;
-use crate::judge::spec::TargetSpec;
-use crate::judge::target::Target;
+use crate::judge::findings::finding::Kind;
+use crate::judge::monitor::event::{Action, Command, Event, Time};
+use crate::judge::monitor::memory::Memory;
+use crate::judge::monitor::pulse::Pulse;
+use crate::judge::monitor::target::Target;
 use crate::probe::budget::PAGE_BYTES;
 use crate::probe::database;
 use crate::probe::run::{Reason, Run};
@@ -35,6 +37,9 @@ pub struct Tracked {
     pub judge: Target,
     /// None for a stored target that the config does not name. It is kept in case it comes back.
     pub config: Option<config::Target>,
+    /// Cancelled when a reload or the daemon's end outdates what its tasks are doing.
+    pub outdated: CancellationToken,
+    round: CancellationToken,
     pub file: String,
     pub needs_file: bool,
     pub events_since_file: usize,
@@ -50,8 +55,8 @@ pub struct Tracked {
 }
 
 impl From<Loaded> for Tracked {
-    fn from(Loaded { file, target, is_in_step }: Loaded) -> Self {
-        Self { is_in_step, ..Self::new(target.into(), file) }
+    fn from(Loaded { file, memory, is_in_step }: Loaded) -> Self {
+        Self { is_in_step, ..Self::new(memory, file) }
     }
 }
 
@@ -60,6 +65,8 @@ impl Tracked {
         Self {
             judge: Target::new(memory),
             config: None,
+            outdated: CancellationToken::new(),
+            round: CancellationToken::new(),
             file: file.unwrap_or_else(folder::new_target_file),
             needs_file: false,
             events_since_file: 0,
@@ -76,12 +83,21 @@ impl Tracked {
         &self.judge.memory.spec.name
     }
 
-    pub fn is_as(&self, spec: &TargetSpec, config: &config::Target) -> bool {
-        self.judge.has_spec(spec) && self.config.as_ref() == Some(config)
+    pub fn outdate_tasks(&mut self) {
+        std::mem::take(&mut self.outdated).cancel();
+    }
+
+    /// A pause cancels a round too.
+    pub fn begin_round(&mut self) -> CancellationToken {
+        self.round = self.outdated.child_token();
+        if self.is_paused() {
+            self.round.cancel();
+        }
+        self.round.clone()
     }
 
     pub fn is_paused(&self) -> bool {
-        self.judge.memory.active_pause(now()).is_some()
+        self.judge.memory.holds.active_pause(now()).is_some()
     }
 
     pub fn is_due_for_file(&self) -> bool {
@@ -130,7 +146,10 @@ impl Tracked {
                 Action::Announce { .. } => {}
             }
         }
-        let findings = self.judge.findings();
+        if self.judge.memory.holds.active_pause(now).is_some() {
+            self.round.cancel();
+        }
+        let findings = assess::findings(&self.judge);
         for new in findings.iter().filter(|each| !self.logged_findings.contains(&(each.kind, each.subject.clone()))) {
             tracing::warn!(target = new.target, kind = %new.kind, "{}", printable(&new.message));
         }
@@ -141,8 +160,9 @@ impl Tracked {
     pub fn log_run(&self, run: &Run) {
         let (target, workload, outcome, reason) = (self.name(), &run.workload, run.outcome, run.reason);
         let previous = self.judge.runs.get(workload).and_then(|runs| runs.any.as_ref()).map(|run| run.reason);
-        let message =
-            run.bytes_per_second.map_or_else(|| printable(run.message.as_deref().unwrap_or_default()), units::rate);
+        let message = run
+            .bytes_per_second
+            .map_or_else(|| printable(run.message.as_deref().unwrap_or_default()), run.speed().format());
         let was_working =
             previous.is_some_and(|previous| previous.outcome().has_number() || previous == Reason::Budget);
         if outcome.has_number() && !was_working {
@@ -159,7 +179,7 @@ impl Tracked {
     }
 
     pub fn status(&self, now: Time) -> TargetStatus {
-        let mut assessment = self.judge.assess(now);
+        let mut assessment = assess::assess(&self.judge, now);
         assessment.budget.spent_bytes += self.untold_beats * PAGE_BYTES;
         let of_round = self.stalled_since.map_or(0.0, |since| since.elapsed().as_millis() as f64 / 1e3);
         let deadline = self.config.as_ref().map(|config| config.limits.stall_after.as_secs_f64() + BEAT_GRACE_SECONDS);
@@ -173,7 +193,7 @@ impl Tracked {
             written_bytes: self.tally.written_bytes,
             has_io_in_flight: false,
             inside_database: self.judge.placement.location.database.clone(),
-            evidence: None,
+            charts: None,
             tally: self.tally.clone(),
         }
     }

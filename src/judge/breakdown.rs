@@ -2,6 +2,8 @@
 //!
 //! The counters are of all users, so they give what a request takes, and our calls give how many we waited for.
 
+use serde::{Deserialize, Serialize};
+
 use crate::host::traffic::{RequestTimes, Requests, Traffic};
 use crate::probe::run::{Latency, Run};
 use crate::stats;
@@ -10,7 +12,8 @@ use crate::stats;
 /// take no more steps than that.
 const STEPS_OF_A_SYNC: f64 = 4.0;
 
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(from = "Row", into = "Row")]
 pub struct Breakdown {
     pub shares: Shares,
     /// What the disks served during the run, for all users.
@@ -133,5 +136,25 @@ impl Breakdown {
                 flush_seconds: median(|each| each.real_traffic.flush_seconds),
             },
         })
+    }
+}
+
+/// Stored without keys, as its sample is.
+#[derive(Serialize, Deserialize)]
+struct Row(f64, [Option<f64>; 2], [Option<f64>; 2], [Option<f64>; 3]);
+
+impl From<Breakdown> for Row {
+    fn from(from: Breakdown) -> Self {
+        let (Shares { cpu, flush, transfer }, times) = (from.shares, from.real_traffic);
+        let times = [times.read_seconds, times.write_seconds, times.flush_seconds];
+        Self(cpu, [flush, transfer], [from.requests_per_second, from.bytes_per_second], times)
+    }
+}
+
+impl From<Row> for Breakdown {
+    fn from(Row(cpu, [flush, transfer], [requests_per_second, bytes_per_second], times): Row) -> Self {
+        let [read_seconds, write_seconds, flush_seconds] = times;
+        let real_traffic = RequestTimes { read_seconds, write_seconds, flush_seconds };
+        Self { shares: Shares { cpu, flush, transfer }, requests_per_second, bytes_per_second, real_traffic }
     }
 }

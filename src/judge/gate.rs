@@ -1,7 +1,6 @@
 //! What `--fail-on` can stop a rollout for.
 
-use super::assessment::Assessment;
-use super::finding::Reported;
+use super::findings::finding::Reported;
 use super::verdict::State;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum, strum::Display)]
@@ -44,15 +43,5 @@ impl Objection {
     pub fn to_finding(finding: &Reported) -> impl Iterator<Item = Self> {
         let grounds = finding.kind.risk().map(|_| Ground::Durability).into_iter().chain([Ground::Finding]);
         grounds.map(|ground| Self::new(ground, &finding.target, format!("{}: {}", finding.kind, finding.message)))
-    }
-}
-
-impl Assessment {
-    pub fn objections(&self) -> impl Iterator<Item = Objection> {
-        let workloads = self.workloads.iter().map(|each| (each.workload.as_str(), each.state));
-        let heartbeat = self.heartbeat.iter().filter(|each| each.counts()).map(|each| ("the heartbeat", each.state));
-        let states =
-            workloads.chain(heartbeat).filter_map(|(signal, state)| Objection::to_state(&self.name, signal, state));
-        states.chain(self.findings.iter().flat_map(Objection::to_finding))
     }
 }

@@ -1,97 +1,161 @@
-//! How much of a slowdown the host's load may explain.
+//! The one step that judges load: what a run might have been on a usual day.
 //!
-//! The allowance comes from the work that others got done and the CPU that they took. A collapse lengthens their
-//! queue and lowers our rate, so neither of those is used: a collapse cannot excuse itself.
+//! It goes by the work that others got done, and by the time that the run waited for a CPU. A collapse lengthens
+//! others' queue and lowers our rate, so neither of those is used: a collapse cannot excuse itself.
 
-use super::sample::{Sample, combine_loads};
+use serde::{Deserialize, Serialize};
+
+use super::sample::Sample;
 use super::verdict::Direction;
 use crate::probe::run::{Load, Outcome, Reason, Run};
+use crate::probe::workload::Workload;
 use crate::stats;
 
 /// No load excuses more than a tenfold drop, so a twentyfold one is always a collapse.
-pub const MOST_ALLOWANCE: f64 = 10.0;
-/// A run that load may have halved is contended, and is not learnt from.
+const MOST_ALLOWANCE: f64 = 10.0;
+/// Load that may halve a run is another load than the usual one.
 const CONTENDED: f64 = 2.0;
-/// A request costs a disk at least as much as one of our blocks, however small it is.
-const BYTES_PER_REQUEST: f64 = 16384.0;
+/// Steady load is counted no closer than this, so less is no excuse.
+const USUAL_SWAY: f64 = 1.25;
+/// A larger request of another user holds up the queue as several do.
+const BYTES_PER_REQUEST: f64 = 131_072.0;
 /// Others' requests hold flushes, each worth many of our blocks. So a twentieth of our rate is already felt.
 const FELT_SHARE: f64 = 0.05;
 /// Fewer requests a second than this do not fill even a spinning disk.
 const FELT_REQUESTS: f64 = 50.0;
-/// Steady load is counted no closer than this, so less is no excuse.
-const USUAL_SWAY: f64 = 1.25;
-/// Load is sampled for a moment, so a run also gets the mean of this many readings.
-const READINGS: usize = 5;
+/// One tick of the scheduler, or one cold cache, can be most of a shorter run.
+const SHORTEST_RUN_SECONDS: f64 = 0.001;
 
-/// The factors by which `now` may be slower than the same disk under `usual`, for each cause. At least 1.
-#[derive(Clone, Copy, Debug)]
-struct Allowance {
-    cpu: f64,
-    disk: f64,
+/// The factors that a run's speed might have had under the usual load.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(from = "[f64; 3]", into = "[f64; 3]")]
+pub struct Range {
+    /// Under 1 if the host was quieter than usual.
+    pub least: f64,
+    /// Without the time that is known not to be the storage's.
+    pub likely: f64,
+    pub most: f64,
 }
 
-impl Allowance {
-    /// `normal` is the workload's run when all is well.
-    fn of(now: &Load, usual: &Load, normal: &Sample) -> Self {
-        let on_cpu = |load: &Load| (1.0 - load.runqueue_wait).max(0.01) / (1.0 + load.runnable_per_cpu);
-        let requests =
-            |load: &Load| load.foreign_requests_per_second.max(load.foreign_bytes_per_second / BYTES_PER_REQUEST);
-        let own = (normal.bytes_per_second / BYTES_PER_REQUEST).max(FELT_REQUESTS / FELT_SHARE);
-        // Merged writes make a spinning disk look fast, and its sync shows what one request really costs.
-        let half_of_the_disk = normal.sync_seconds.map_or(f64::MAX, |seconds| 0.5 / seconds);
-        let felt = (FELT_SHARE * own).min(half_of_the_disk).max(FELT_REQUESTS);
-        // Waiting grows faster than the work does, as a disk nears its limit.
-        let by_queueing = ((requests(now) + felt) / (requests(usual) + felt) / USUAL_SWAY).powi(2);
-        // At a cap, what others gain is what we lose.
-        let by_sharing = 1.0 / (1.0 - (requests(now) - requests(usual)) / own).max(1.0 / MOST_ALLOWANCE);
-        Self { cpu: (on_cpu(usual) / on_cpu(now)).max(1.0), disk: by_queueing.max(by_sharing).max(1.0) }
+impl Range {
+    pub const AS_MEASURED: Self = Self { least: 1.0, likely: 1.0, most: 1.0 };
+    /// Of a run that is known only to have been contended.
+    pub const WIDEST: Self = Self { most: MOST_ALLOWANCE, ..Self::AS_MEASURED };
+
+    /// `carried` is load that has been seen to cost this storage nothing, and so excuses nothing.
+    pub fn of(run: &Sample, usual: &Sample, carried: Load) -> Self {
+        let likely = own_wait(&run.load, &usual.load).clamp(1.0, MOST_ALLOWANCE);
+        let most = allowance(&run.load, &with_more_traffic(usual.load, carried), usual).max(likely);
+        let least = allowance(&usual.load, &run.load, usual).recip();
+        Self::from([least, likely, most].map(stats::rounded))
     }
 
-    fn factor(self) -> f64 {
-        let factor = self.cpu * self.disk;
-        if factor < USUAL_SWAY { 1.0 } else { factor.min(MOST_ALLOWANCE) }
+    /// Where a usual run is too short to time, a run is slow only by the time that it takes beyond that.
+    pub fn of_length(self, seconds: f64, ratio: f64) -> Self {
+        let untimed = (SHORTEST_RUN_SECONDS / seconds).min(1.0) / ratio;
+        Self { likely: self.likely.max(untimed), most: self.most.max(untimed), ..self }
     }
 
-    fn contention(self) -> Option<Reason> {
-        let cause = if self.disk >= self.cpu { Reason::DiskBusy } else { Reason::CpuBusy };
-        (self.factor() >= CONTENDED).then_some(cause)
-    }
-}
-
-impl Sample {
-    fn allowance(&self, usual: &Sample) -> Allowance {
-        Allowance::of(&self.load, &usual.load, usual)
+    /// Load is no excuse for a move in a direction that a changed setting is expected to bring.
+    pub fn expecting(self, directions: &[Direction]) -> Self {
+        Self {
+            least: if directions.contains(&Direction::Faster) { 1.0 } else { self.least },
+            likely: self.likely,
+            most: if directions.contains(&Direction::Slower) { self.likely } else { self.most },
+        }
     }
 
-    pub fn is_contended(&self, usual: &Sample) -> bool {
-        self.allowance(usual).contention().is_some()
+    pub fn is_contended(self) -> bool {
+        self.most >= CONTENDED
     }
 }
 
-/// How many times slower than usual its load may have made a run.
-pub fn excuse(run: &Sample, usual: &Sample) -> f64 {
-    run.allowance(usual).factor()
+impl From<[f64; 3]> for Range {
+    fn from([least, likely, most]: [f64; 3]) -> Self {
+        Self { least, likely, most }
+    }
 }
 
-/// The least and the most that the last of these runs would be under the usual load, as shares of the usual rate.
-/// Load is no excuse for a move in a direction that a changed setting is `expected` to bring.
-pub fn interval(runs: &[Sample], usual: &Sample, expected: &[Direction]) -> [f64; 2] {
-    let Some(run) = runs.last() else { return [1.0; 2] };
-    let readings = &runs[runs.len().saturating_sub(READINGS)..];
-    let met =
-        combine_loads(|field| Some(stats::mean(readings.iter().map(|each| field(&each.load)))?.max(field(&run.load))));
-    let excuse = |direction, more, less| {
-        if expected.contains(&direction) { 1.0 } else { Allowance::of(more, less, usual).factor() }
-    };
-    let ratio = run.bytes_per_second / usual.bytes_per_second;
-    [ratio / excuse(Direction::Faster, &usual.load, &run.load), ratio * excuse(Direction::Slower, &met, &usual.load)]
+impl From<Range> for [f64; 3] {
+    fn from(range: Range) -> Self {
+        [range.least, range.likely, range.most]
+    }
+}
+
+/// `load`, with other users' traffic raised to that of `other`.
+pub fn with_more_traffic(load: Load, other: Load) -> Load {
+    Load {
+        foreign_requests_per_second: load.foreign_requests_per_second.max(other.foreign_requests_per_second),
+        foreign_bytes_per_second: load.foreign_bytes_per_second.max(other.foreign_bytes_per_second),
+        ..load
+    }
+}
+
+fn requests(load: &Load) -> f64 {
+    load.foreign_requests_per_second.max(load.foreign_bytes_per_second / BYTES_PER_REQUEST)
+}
+
+/// How many times longer a run took for waiting for a CPU itself.
+fn own_wait(now: &Load, usual: &Load) -> f64 {
+    let running = |load: &Load| (1.0 - load.runqueue_wait).max(0.01);
+    running(usual) / running(now)
+}
+
+/// The kernel threads that finish our I/O wait too, and nothing counts that. The powers fit a recorded busy host.
+fn for_cpu(now: &Load, usual: &Load) -> f64 {
+    let crowding = (1.0 + now.runnable_per_cpu) / (1.0 + usual.runnable_per_cpu);
+    // Some kernels do not count our own wait either.
+    if now.runqueue_wait == 0.0 {
+        return crowding.max(1.0);
+    }
+    own_wait(now, usual).powf(1.5).max(crowding.sqrt()).max(1.0)
+}
+
+/// `normal` is the run when all is well.
+fn for_disk(now: &Load, usual: &Load, normal: &Sample) -> f64 {
+    let block = Workload::DEFAULT_BLOCK as f64;
+    let own_requests = (normal.bytes_per_second / block).max(FELT_REQUESTS / FELT_SHARE);
+    // Merged writes make a spinning disk look fast, and its sync shows what one request really costs.
+    let half_of_the_disk = normal.sync_seconds.map_or(f64::MAX, |seconds| 0.5 / seconds);
+    let felt = (FELT_SHARE * own_requests).min(half_of_the_disk).max(FELT_REQUESTS);
+    // Waiting grows faster than the work does, as a disk nears its limit.
+    let by_queueing = ((requests(now) + felt) / (requests(usual) + felt) / USUAL_SWAY).powi(2);
+    // At a cap, on requests or on bytes, what others gain is what we lose.
+    let more_bytes = now.foreign_bytes_per_second - usual.foreign_bytes_per_second;
+    let gained = (requests(now) - requests(usual)).max(more_bytes / block) / own_requests;
+    let by_sharing = (1.0 - gained).max(1.0 / MOST_ALLOWANCE).recip();
+    by_queueing.max(by_sharing).max(1.0)
+}
+
+/// How many times slower a run may be under `now` than under `usual`.
+fn allowance(now: &Load, usual: &Load, normal: &Sample) -> f64 {
+    let factor = for_cpu(now, usual) * for_disk(now, usual, normal);
+    if factor < USUAL_SWAY { 1.0 } else { factor.min(MOST_ALLOWANCE) }
+}
+
+pub fn is_contended(load: &Load, usual: &Sample) -> bool {
+    allowance(load, &usual.load, usual) >= CONTENDED
+}
+
+/// Whether other users were so much busier on the disk that it may have halved the run.
+pub fn has_far_more_traffic(load: &Load, than: &Load, normal: &Sample) -> bool {
+    for_disk(load, than, normal) >= CONTENDED
+}
+
+/// The load that a quarter of these reach. It is never that of the quietest stretch.
+pub fn common(mut loads: Vec<Load>) -> Option<Load> {
+    let upper_quartile = loads.len().checked_sub(1)? * 3 / 4;
+    Some(*loads.select_nth_unstable_by(upper_quartile, |a, b| requests(a).total_cmp(&requests(b))).1)
 }
 
 /// Marks a run as contended if the host was far busier than usual, or than idle where there is no usual.
-pub fn label(run: &mut Run, usual: Option<&Sample>) {
+pub fn label(run: &mut Run, usual: Option<Sample>, carried: Load) {
     let (Some(sample), Some(evidence)) = (Sample::of(run), &run.evidence) else { return };
     let idle = Sample { load: Load { runqueue_wait: evidence.idle_runqueue_wait, ..Load::default() }, ..sample };
-    if let Some(reason) = sample.allowance(usual.unwrap_or(&idle)).contention() {
-        (run.outcome, run.reason) = (Outcome::Contended, reason);
+    let usual = usual.unwrap_or(idle);
+    if Range::of(&sample, &usual, carried).is_contended() {
+        let of_disk = for_disk(&sample.load, &with_more_traffic(usual.load, carried), &usual);
+        run.outcome = Outcome::Contended;
+        run.reason = if of_disk >= for_cpu(&sample.load, &usual.load) { Reason::DiskBusy } else { Reason::CpuBusy };
     }
 }

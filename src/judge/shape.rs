@@ -1,8 +1,8 @@
 //! What kind of requests a workload makes, which decides the settings that can move it.
 
-use super::result::WorkloadResult;
 use crate::probe::budget::PAGE_BYTES;
-use crate::probe::workload::{Pattern, Workload};
+use crate::probe::run::Run;
+use crate::probe::workload::{Pattern, Speed, Workload};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Shape {
@@ -49,28 +49,23 @@ impl Shape {
         }
     }
 
-    /// A user's own workload is known only by its words and its runs in a report of the first release, and only by
-    /// its words to `fleet`.
-    pub fn of_result(result: &WorkloadResult) -> Self {
-        if let Some(known) = result.known_spec() {
-            return Self::of(&known.workload);
-        }
-        let timing = result.runs.iter().find_map(|run| run.timing.as_ref());
-        let words = result.description.as_ref().unwrap_or(&result.workload);
-        // A description counts its threads, and that word holds "read" too.
-        let (says_read, is_mixed) = (words.replace("thread", "").contains("read"), words.contains("mixed"));
-        let writes = timing.map_or(is_mixed || !says_read, |timing| timing.written_bytes > 0);
+    /// Of a workload whose definition was not recorded, by what one of its runs did. With no run, it may do anything.
+    pub fn of_run(run: Option<&Run>) -> Self {
+        let timing = run.and_then(|run| run.timing.as_ref());
         let block_size =
             timing.and_then(|all| all.read_bytes.saturating_add(all.written_bytes).checked_div(all.operations));
         Self {
-            reads: !writes || timing.map_or(is_mixed, |timing| timing.read_bytes > 0),
-            writes,
-            is_direct: words.to_ascii_lowercase().contains("direct"),
-            is_sequential: words.contains("sequential"),
+            reads: timing.is_none_or(|timing| timing.read_bytes > 0),
+            writes: timing.is_none_or(|timing| timing.written_bytes > 0),
+            is_direct: run.and_then(|run| run.evidence.as_ref()).is_some_and(|evidence| evidence.direct),
             block_size: block_size.unwrap_or(Workload::DEFAULT_BLOCK),
             threads: 1,
             ..Self::default()
         }
+    }
+
+    pub fn speed(&self) -> Speed {
+        if self.is_metadata { Speed::Operations } else { Speed::Bytes }
     }
 
     pub fn uses_read_ahead(&self) -> bool {
@@ -80,20 +75,5 @@ impl Shape {
     /// Whether the page cache or the journal turns many of its calls into one request to the disk.
     pub fn is_batched(&self) -> bool {
         self.is_metadata || !(self.is_direct || self.syncs_each_write)
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_workload_known_only_by_its_words_reads_and_writes_as_they_say() {
-        for pattern in [Pattern::RandomRead, Pattern::RandomWrite, Pattern::RandomMixed, Pattern::Append] {
-            let workload = Workload::new("own", pattern, 100);
-            let result = WorkloadResult { description: Some(workload.describe()), ..WorkloadResult::default() };
-            let shape = Shape::of_result(&result);
-            assert_eq!((shape.reads, shape.writes), (workload.reads(), workload.writes()), "{pattern}");
-        }
     }
 }

@@ -1,7 +1,8 @@
 //! Two matrix reports, cell by cell. Each setup is judged as a target of `probe` would be.
 
 use super::report::{Report, SetupResult};
-use crate::judge::compare::{Comparison, Side, Standing};
+use crate::judge::compare::comparison::{Comparison, Side};
+use crate::judge::verdict::{Rule, Verdict};
 
 fn side<'a>(report: &'a Report, setup: &'a SetupResult) -> Side<'a> {
     let results = report.cells_on(setup).filter_map(|cell| cell.result.as_ref()).collect();
@@ -20,9 +21,9 @@ pub fn compare(before: &Report, after: &Report) -> Vec<Comparison> {
             None => Comparison::of(&old.name, &side(before, old), new.map(|new| side(after, new)).as_ref(), None),
         };
         comparison.is_missing_later = new.is_none();
-        for (verdict, cell) in comparison.verdicts.iter_mut().zip(before.cells_on(old)) {
+        for (compared, cell) in comparison.workloads.iter_mut().zip(before.cells_on(old)) {
             if cell.rate().is_none() && !cell.went_wrong() {
-                verdict.state = Standing::NoBaseline;
+                compared.verdict = Verdict::new(Rule::NoBaseline, None);
             }
         }
         comparison

@@ -59,11 +59,12 @@ fn clusters(report: &Report) -> Markup {
             tr { th { "workload" } th { "cluster" } th { "median" } th { "range" } th { "crash-safe" } th { "settings" } }
             @for clusters in report.clusters.chunk_by(|a, b| a.workload == b.workload) {
                 @for (index, cluster) in clusters.iter().enumerate() {
+                    @let speed = report.speed_of(&cluster.workload);
                     tr.first[index == 0] {
                         td { @if index == 0 { b { (cluster.workload) } } }
                         td { i class={ "key " (cluster.name) } {} " " (cluster.name) }
-                        td { (units::rate(cluster.median_bytes_per_second)) }
-                        td { (units::rate(cluster.least_bytes_per_second)) " to " (units::rate(cluster.most_bytes_per_second)) }
+                        td { (speed.show(cluster.median_bytes_per_second)) }
+                        td { (speed.show(cluster.least_bytes_per_second)) " to " (speed.show(cluster.most_bytes_per_second)) }
                         td { (report.safety_of(cluster)) }
                         td.quiet[cluster.settings.is_none()] { (cluster.explanation()) }
                     }
@@ -88,7 +89,7 @@ fn chart(report: &Report, workload: &str) -> Markup {
                             style={ "width:" (share(rate)) } {}
                         @for run in cell.run_rates() { i style={ "left:" (share(run)) } {} }
                     }
-                    span.number { @if cell.is_contended() { "~" } (units::rate(rate)) @if !cell.risks.is_empty() { b.failing { " !" } } }
+                    span.number { @if cell.is_contended() { "~" } (cell.speed().show(rate)) @if !cell.risks.is_empty() { b.failing { " !" } } }
                 } @else {
                     span.quiet { (cell.outcome()) } span {}
                 }

@@ -16,7 +16,7 @@ use crate::host::disk::WriteCache;
 use crate::host::text;
 use crate::probe::job::FreeFloor;
 use crate::probe::round::Limits;
-use crate::probe::workload::{FIRST_DEFAULTS, Workload};
+use crate::probe::workload::{self, Workload};
 use crate::units::{GIB, MIB};
 
 pub const MOST_SETUPS: usize = 256;
@@ -108,8 +108,7 @@ fn validate(file: PlanFile) -> Result<Plan, Invalid> {
     let duration = span("duration", file.duration, 1, Duration::from_millis(1))?;
     let stall_after = span("stall_after", file.stall_after, 60, Duration::from_secs(1))?;
     let library = Library::with(file.define.unwrap_or_default(), "define")?;
-    // A plan keeps its cells from release to release, and so its length and its limit on runs.
-    let names = file.workloads.unwrap_or_else(|| FIRST_DEFAULTS.map(String::from).into());
+    let names = file.workloads.unwrap_or_else(|| workload::sysbench().into_iter().map(|each| each.name).collect());
     let capped = |workload: Workload| Workload {
         operations: Some((run_size / workload.block_size).max(1)),
         max_duration: duration,

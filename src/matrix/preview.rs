@@ -7,7 +7,7 @@ use serde::Serialize;
 use super::plan::Plan;
 use super::rig::Medium;
 use super::setup::Setup;
-use crate::judge::report::FORMAT;
+use crate::judge::compare::report::FORMAT;
 use crate::render::text::Text;
 use crate::units;
 

@@ -12,15 +12,15 @@ use crate::host::disk::WriteCache;
 use crate::host::kernel::Kernel;
 use crate::host::storage::Storage;
 use crate::host::{self, Roots};
-use crate::judge::clusters::{self, Cluster, Point};
-use crate::judge::durability::{self, Tampering};
-use crate::judge::finding::{Finding, Kind, Reported};
-use crate::judge::findings;
-use crate::judge::report::{FORMAT, VERSION};
-use crate::judge::result::WorkloadResult;
+use crate::judge::compare::clusters::{self, Cluster, Point};
+use crate::judge::compare::report::{FORMAT, VERSION};
+use crate::judge::compare::result::WorkloadResult;
+use crate::judge::findings::durability::{self, Tampering};
+use crate::judge::findings::finding::{Finding, Kind, Reported};
+use crate::judge::findings::search;
 use crate::probe::placement::Placement;
 use crate::probe::run::Outcome;
-use crate::probe::workload::WorkloadSpec;
+use crate::probe::workload::{Speed, WorkloadSpec};
 use crate::store::reports::ReportFile;
 use crate::units;
 
@@ -68,6 +68,10 @@ pub struct Cell {
 }
 
 impl Cell {
+    pub fn speed(&self) -> Speed {
+        Speed::of_name(&self.workload, self.result.as_ref().and_then(|result| result.spec.as_ref()))
+    }
+
     pub fn rate(&self) -> Option<f64> {
         self.result.as_ref()?.bytes_per_second
     }
@@ -101,7 +105,7 @@ impl SetupResult {
         let storage = ran.map(|step| step.storage.clone()).unwrap_or_default();
         let runs = Vec::from_iter(steps.iter().flat_map(|step| &step.runs));
         let placement = Placement { storage, ..Placement::default() };
-        let findings = findings::find(&placement, &runs, &[]);
+        let findings = search::find(&placement, &runs, &[]);
         let forced_write_through = had_cache && setup.write_cache == Some(WriteCache::Through);
         let tampering = Tampering { forced_write_through, removed_journal: setup.removes_journal() };
         let kinds = Vec::from_iter(findings.iter().map(Finding::kind));
@@ -192,6 +196,10 @@ impl Report {
 
     pub fn cells_on(&self, setup: &SetupResult) -> impl Iterator<Item = &Cell> {
         self.cells.iter().filter(|cell| cell.setup == setup.name)
+    }
+
+    pub fn speed_of(&self, workload: &str) -> Speed {
+        self.cells_of(workload).find(|cell| cell.result.is_some()).map(Cell::speed).unwrap_or_default()
     }
 
     pub fn cells_of(&self, workload: &str) -> impl Iterator<Item = &Cell> {

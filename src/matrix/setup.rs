@@ -6,7 +6,7 @@ use super::options::{Filesystem, MkfsOption};
 use crate::host::Switch;
 use crate::host::disk::WriteCache;
 use crate::host::ignored::{Ignored, canonical};
-use crate::judge::separation::{Term, Traits};
+use crate::judge::compare::separation::{Term, Traits};
 
 /// One way to prepare the device. A cell is one workload on one setup.
 #[derive(Clone, Debug, PartialEq)]
@@ -66,8 +66,8 @@ mod tests {
 
     use super::*;
     use crate::host::disk::WriteCache::{Back, Through};
-    use crate::judge::clusters::{Cluster, Point, find};
-    use crate::judge::separation::separate;
+    use crate::judge::compare::clusters::{Cluster, Point, find};
+    use crate::judge::compare::separation::separate;
     use crate::matrix::options::{parse_mkfs, parse_mount};
     use crate::stats;
 

@@ -1,19 +1,22 @@
 //! A matrix's report, and the comparison of two, for a terminal.
 
 use super::report::{Cell, Report, SetupResult};
-use crate::judge::compare::{Comparison, Standing, Verdict};
+use crate::judge::compare::comparison::{Compared, Comparison};
 use crate::judge::verdict::State;
-use crate::render::compare::first_line;
+use crate::probe::workload::Speed;
+use crate::render::compare::{first_line, state_of};
 use crate::render::text::Text;
 use crate::units;
 
-fn megabytes(rate: f64) -> String {
-    units::rate(rate).trim_end_matches(" MB/s").into()
+/// Any other unit than the table's own stays.
+fn figure(speed: Speed, rate: f64) -> String {
+    speed.show(rate).trim_end_matches(" MB/s").into()
 }
 
 fn number(cell: &Cell) -> String {
     let (busy, risky) = (if cell.is_contended() { "~" } else { "" }, if cell.risks.is_empty() { " " } else { "!" });
-    cell.rate().map_or_else(|| format!("{} ", cell.outcome()), |rate| format!("{busy}{}{risky}", megabytes(rate)))
+    cell.rate()
+        .map_or_else(|| format!("{} ", cell.outcome()), |rate| format!("{busy}{}{risky}", figure(cell.speed(), rate)))
 }
 
 /// One row for each setup, and one column for each workload.
@@ -29,7 +32,9 @@ pub fn render(report: &Report) -> Text {
     text.line("");
     let clusters = report.clusters.iter().enumerate().map(|(index, cluster)| {
         let is_first = index == 0 || report.clusters[index - 1].workload != cluster.workload;
-        let [least, most] = [cluster.least_bytes_per_second, cluster.most_bytes_per_second].map(megabytes);
+        let speed = report.speed_of(&cluster.workload);
+        let [least, most] =
+            [cluster.least_bytes_per_second, cluster.most_bytes_per_second].map(|rate| figure(speed, rate));
         vec![
             if is_first { cluster.workload.clone() } else { String::new() },
             if least == most { most } else { format!("{least} to {most}") },
@@ -64,37 +69,41 @@ pub fn comparison(before: &Report, after: &Report, comparisons: &[Comparison]) -
     text.line(format!("before   {}", before.conditions()));
     text.line(format!("after    {}", after.conditions()));
     text.line("");
-    let is_quiet = |verdict: &Verdict| matches!(verdict.state, Standing::NoBaseline | Standing::Judged(State::Healthy));
+    let is_quiet = |compared: &Compared| compared.verdict.state <= State::Learning;
     let moved =
-        Vec::from_iter(before.setups.iter().zip(comparisons).filter(|(_, each)| !each.verdicts.iter().all(is_quiet)));
+        Vec::from_iter(before.setups.iter().zip(comparisons).filter(|(_, each)| !each.workloads.iter().all(is_quiet)));
     for (old, comparison) in &moved {
         let new = after.setup(&old.name);
         let refusal = new.and_then(|new| new.refused.as_ref());
         text.line(refusal.map_or(first_line(comparison), |why| format!("{}  NOW REFUSED  {why}", old.name)));
         text.suspects(&comparison.suspects);
         moves(&mut text, (before, old), (after, new));
-        for verdict in
-            comparison.verdicts.iter().filter(|each| each.state == Standing::Judged(State::Unknown) && new.is_some())
-        {
-            text.line(format!("  unknown  {}: {}", verdict.workload, verdict.note.as_deref().unwrap_or_default()));
+        if new.is_some() {
+            for compared in comparison.open() {
+                text.line(format!(
+                    "  unknown  {}: {}",
+                    compared.workload,
+                    compared.note.as_deref().unwrap_or_default()
+                ));
+            }
         }
         text.line("");
     }
     text.line(format!("{} of {} setups did not move", comparisons.len() - moved.len(), comparisons.len()));
     text.line("");
-    let row = |each: &Comparison| [each.target.clone()].into_iter().chain(each.verdicts.iter().map(ratio)).collect();
+    let row = |each: &Comparison| [each.target.clone()].into_iter().chain(each.workloads.iter().map(ratio)).collect();
     let added = after.workloads.iter().filter(|workload| !before.workloads.contains(workload));
     let workloads = Vec::from_iter(before.workloads.iter().chain(added).cloned());
     grid(&mut text, "after / before", &workloads, comparisons.iter().map(row));
     text
 }
 
-fn ratio(verdict: &Verdict) -> String {
-    match (verdict.ratio().map(units::ratio), verdict.state) {
-        (Some(ratio), Standing::Judged(State::Healthy)) => ratio,
-        (Some(ratio), state) => format!("{state} {ratio}"),
-        (None, Standing::NoBaseline) => "-".into(),
-        (None, state) => state.to_string().replace('_', " "),
+fn ratio(compared: &Compared) -> String {
+    match (compared.verdict.ratio.map(units::ratio), compared.verdict.state) {
+        (Some(ratio), State::Healthy) => ratio,
+        (Some(ratio), _) => format!("{} {ratio}", state_of(compared)),
+        (None, State::Learning) => "-".into(),
+        (None, _) => state_of(compared).replace('_', " "),
     }
 }
 

@@ -5,9 +5,9 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, anyhow};
 
 use crate::host::text;
-use crate::judge::fleet::Fleet;
-use crate::judge::limits::Policy;
-use crate::judge::report::{FORMAT, VERSION};
+use crate::judge::compare::fleet::Fleet;
+use crate::judge::compare::policy::Policy;
+use crate::judge::compare::report::{FORMAT, VERSION};
 use crate::render::fleet::{FleetReport, Skipped};
 use crate::store::host_report::HostReport;
 use crate::store::reports::ReportFile;

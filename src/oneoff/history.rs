@@ -5,8 +5,8 @@ use std::path::Path;
 
 use anyhow::{Context, Result, bail, ensure};
 
-use crate::judge::memory::Memory;
-use crate::judge::target::Target;
+use crate::judge::monitor::memory::Memory;
+use crate::judge::monitor::target::Target;
 use crate::render::history::TargetNote;
 use crate::store::folder;
 use crate::store::history::{self, Entry, Line};
@@ -39,7 +39,7 @@ impl Filter {
             return Ok(());
         }
         let contents = folder::load(folder).with_context(|| cannot_read(folder))?;
-        let specs = Vec::from_iter(contents.targets.into_iter().map(|loaded| Memory::from(loaded.target).spec));
+        let specs = Vec::from_iter(contents.targets.into_iter().map(|loaded| loaded.memory.spec));
         if let Some(wanted) = &mut self.target
             && !specs.iter().any(|spec| spec.name == *wanted)
             && let Some(spec) = specs.iter().find(|spec| Path::new(&spec.path) == Path::new(wanted))
@@ -74,7 +74,7 @@ impl Filter {
             bail!("the state file {name} is unusable: {why}");
         }
         let mut notes = Vec::new();
-        for Memory { spec, notes: own, .. } in contents.targets.into_iter().map(|loaded| loaded.target.into()) {
+        for Memory { spec, notes: own, .. } in contents.targets.into_iter().map(|loaded| loaded.memory) {
             let wanted = own.into_iter().filter(|note| self.has_target(&spec.name) && self.has_time(note.time));
             notes.extend(wanted.map(|note| TargetNote { target: spec.name.clone(), note }));
         }
@@ -111,14 +111,12 @@ impl Filter {
                     (*has_begun, *earlier) = (true, None);
                     events.push(line);
                 }
-                (Entry::Restored { state, .. }, false) => *earlier = Some(Target::new((**state).clone().into())),
+                (Entry::Restored { state, .. }, false) => *earlier = Some(Target::new((**state).clone())),
                 (Entry::Event(event), false) => {
                     earlier.iter_mut().for_each(|target| drop(target.apply(now, event.clone())))
                 }
                 (Entry::Event(_), true) => {
-                    let state = earlier
-                        .take()
-                        .map(|target| Entry::Restored { repeats: false, state: Box::new(target.memory.into()) });
+                    let state = earlier.take().map(|target| Entry::restored(target.memory, false));
                     *has_begun = true;
                     events.extend(state.map(|entry| Line::new(&line.target, now, entry)));
                     events.push(line);

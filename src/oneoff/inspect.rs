@@ -8,7 +8,7 @@ use crate::config::Target;
 use crate::host::snapshot::Snapshot;
 use crate::host::storage::Storage;
 use crate::host::{self, text};
-use crate::judge::report::{FORMAT, Report, VERSION};
+use crate::judge::compare::report::{FORMAT, Report, VERSION};
 use crate::probe::once;
 use crate::probe::placement::Placement;
 use crate::probe::run::{Failure, Reason};

@@ -9,12 +9,13 @@ use strum::VariantArray;
 
 use crate::config::Config;
 use crate::input::read_text;
-use crate::judge::event::{Action, Event, Time};
-use crate::judge::memory::{Memory, WorkloadMemory};
-use crate::judge::report::{FORMAT, VERSION};
-use crate::judge::spec::TargetSpec;
-use crate::judge::target::Target;
-use crate::judge::verdict::{Basis, State};
+use crate::judge::compare::report::{FORMAT, VERSION};
+use crate::judge::monitor::event::{Action, Event, Time};
+use crate::judge::monitor::heartbeat;
+use crate::judge::monitor::memory::Memory;
+use crate::judge::monitor::spec::TargetSpec;
+use crate::judge::monitor::target::Target;
+use crate::judge::verdict::{State, Verdict};
 use crate::probe::run::{Reason, Run};
 use crate::probe::workload::{Pattern, Workload, WorkloadSpec};
 use crate::render::history::{Replay, StateChange};
@@ -74,7 +75,7 @@ impl Replayer<'_> {
         let Line { target: name, entry, .. } = line;
         match entry {
             Entry::Saved { .. } => {}
-            Entry::Restored { state, .. } => self.restore(number, name, now, (*state).into())?,
+            Entry::Restored { state, .. } => self.restore(number, name, now, *state)?,
             Entry::Run(run) => self.take_lone_run(number, name, run)?,
             Entry::Event(mut event) => {
                 if let Event::Configured { spec } = &mut event {
@@ -108,34 +109,25 @@ impl Replayer<'_> {
         Ok(())
     }
 
+    /// Announces what the stored state says that the events so far did not.
     fn restore(&mut self, number: usize, name: String, now: Time, mut memory: Memory) -> Result<()> {
         self.adapt(&mut memory.spec)?;
-        let (key, target) = ((name, None), Target::new(memory));
-        let known = self.targets.remove(&key).map(|(known, _)| known.memory).unwrap_or_default();
-        let (mut actions, mut states, earlier) = (Vec::new(), Vec::new(), self.replay.events.len());
-        for (index, workload) in target.memory.workloads.iter().enumerate().take(MOST_WORKLOADS) {
-            let was = known
-                .workloads
-                .iter()
-                .find(|known| known.key == workload.key)
-                .map_or(State::Learning, |known| known.state);
-            if was != workload.state {
-                actions.push(target.announcement(index, now));
-                states.push(workload.state);
+        let key = (name, None);
+        let known = self.targets.remove(&key).map(|(known, _)| announced(&known.memory)).unwrap_or_default();
+        let mut stored = announced(&memory);
+        // The name may have passed to a target that has yet to learn.
+        for (workload, _) in &known {
+            if stored.iter().all(|(other, _)| other != workload) {
+                stored.push((workload.clone(), Verdict::default()));
             }
         }
-        // The name has passed to a target that has yet to learn.
-        let is_new = |known: &&WorkloadMemory| target.memory.workloads.iter().all(|each| each.key != known.key);
-        for known in known.workloads.iter().filter(is_new).filter(|known| known.state != State::Learning) {
-            actions.push(Action::Announce { workload: known.key.name().into(), basis: Basis::NoBaseline, ratio: None });
-        }
-        if known.heartbeat.state != target.memory.heartbeat.state {
-            actions.extend(target.heartbeat_announcement(now));
-        }
-        self.announce(number, &key.0, Some(now.unix), actions);
-        // What time alone has changed since is announced with the next event, as it was by the daemon.
-        self.replay.events[earlier..].iter_mut().zip(states).for_each(|(change, stored)| change.state = stored);
-        self.targets.insert(key, (target, now));
+        stored.retain(|(workload, verdict)| {
+            let was = known.iter().find(|(other, _)| other == workload);
+            verdict.state != was.map_or(State::Learning, |(_, was)| was.state)
+        });
+        let actions = stored.into_iter().map(|(workload, verdict)| Action::Announce { workload, verdict });
+        self.announce(number, &key.0, Some(now.unix), actions.collect());
+        self.targets.insert(key, (Target::new(memory), now));
         Ok(())
     }
 
@@ -170,17 +162,24 @@ impl Replayer<'_> {
 
     fn announce(&mut self, line: usize, target: &str, time: Option<f64>, actions: Vec<Action>) {
         for action in actions {
-            if let Action::Announce { workload, basis, ratio } = action {
+            if let Action::Announce { workload, verdict } = action {
+                let Verdict { state, rule, ratio, .. } = verdict;
                 self.replay.events.push(StateChange {
                     line,
                     target: target.into(),
                     workload,
-                    state: basis.state(),
-                    rule: basis,
+                    state,
+                    rule,
                     ratio,
                     time,
                 });
             }
         }
     }
+}
+
+fn announced(memory: &Memory) -> Vec<(String, Verdict)> {
+    let workloads = memory.workloads.iter().take(memory.spec.workloads.len());
+    let verdicts = workloads.map(|workload| (workload.name().to_owned(), workload.announced));
+    verdicts.chain([(heartbeat::NAME.into(), memory.heartbeat.announced)]).collect()
 }

@@ -1,10 +1,9 @@
 //! Probing now, for a command: no budget, no memory, and no file left behind.
 
-use std::future::pending;
 use std::path::Path;
 use std::time::{Duration, Instant};
 
-use tokio::sync::Notify;
+use tokio_util::sync::CancellationToken;
 
 use super::job::{Location, Round};
 use super::placement::{self, Placement};
@@ -19,7 +18,7 @@ pub async fn place(path: &Path, mountpoint: Option<&str>, stall_after: Duration,
     let located = if snapshot.roots.captured {
         Ok(Location { path: text::from_path(path), ..Location::default() })
     } else {
-        round::locate(path, &snapshot.roots, stall_after, pending())
+        round::locate(path, &snapshot.roots, stall_after, &CancellationToken::new())
             .await
             .map_err(|interruption| interruption.failure())
     };
@@ -42,11 +41,11 @@ pub async fn run(
     stall_after: Duration,
     mut is_enough: impl FnMut(&Run) -> bool,
 ) -> Vec<Run> {
-    let (mut runs, enough, mut tries) = (Vec::new(), Notify::new(), 0);
+    let (mut runs, enough, mut tries) = (Vec::new(), CancellationToken::new(), 0);
     let patience = Instant::now() + stall_after;
     while failure.is_none() && !plan.workloads.is_empty() {
         let (mut was_suspended, count, whole) = (false, runs.len(), plan.clone());
-        let ended = round::run(whole, stall_after, enough.notified(), |progress| match progress {
+        let ended = round::run(whole, stall_after, &enough, |progress| match progress {
             Progress::Suspended => was_suspended = true,
             // Its time may be ours, and not the disk's. It stays in the plan, to be run again.
             Progress::Finished(run) if std::mem::take(&mut was_suspended) && run.outcome.has_number() => {}
@@ -55,7 +54,7 @@ pub async fn run(
                 place.into_iter().for_each(|place| drop(plan.workloads.remove(place)));
                 run.drop_buckets();
                 if is_enough(&run) {
-                    enough.notify_one();
+                    enough.cancel();
                 }
                 runs.push(*run);
             }

@@ -4,6 +4,8 @@ use std::ffi::OsString;
 use std::path::Path;
 use std::time::{Duration, Instant};
 
+use tokio_util::sync::CancellationToken;
+
 use super::budget::Ledger;
 use super::habits::Habits;
 use super::job::{Allowance, Event, FreeFloor, Job, Location, ROLE, Round, WatchedDisk};
@@ -107,7 +109,7 @@ pub async fn locate(
     path: &Path,
     roots: &Roots,
     stall_after: Duration,
-    cancelled: impl Future<Output = ()>,
+    cancelled: &CancellationToken,
 ) -> Result<Location, Interruption> {
     let job = Job::Locate { path: roots.under_rootfs(path).into(), rootfs: roots.rootfs.clone().into() };
     Ok(follow(&job, stall_after, cancelled, |_| {}).await?.unwrap_or_default())
@@ -117,7 +119,7 @@ pub async fn locate(
 pub async fn run(
     round: Round,
     stall_after: Duration,
-    cancelled: impl Future<Output = ()>,
+    cancelled: &CancellationToken,
     on_progress: impl FnMut(Progress),
 ) -> Result<(), Interruption> {
     follow(&Job::Round(Box::new(round)), stall_after, cancelled, on_progress).await.map(drop)
@@ -162,7 +164,7 @@ impl Patience {
 async fn follow(
     job: &Job,
     stall_after: Duration,
-    cancelled: impl Future<Output = ()>,
+    cancelled: &CancellationToken,
     mut on_progress: impl FnMut(Progress),
 ) -> Result<Option<Location>, Interruption> {
     let crashed = |message| Interruption::Refused(Reason::ChildCrashed.because(message));
@@ -170,12 +172,12 @@ async fn follow(
         Child::spawn(ROLE, job).await.doing("start a child process").map_err(|failure| crashed(failure.message))?;
     let disks = if let Job::Round(round) = job { round.counter_folders() } else { Vec::new() };
     let (mut since, mut patience) = (Instant::now(), Patience::for_step(Duration::ZERO, stall_after));
-    let (mut cancelled, mut is_cancelled) = (std::pin::pin!(cancelled), false);
+    let mut is_cancelled = false;
     let result = loop {
         let next = async {
             tokio::select! {
                 biased;
-                () = &mut cancelled, if !is_cancelled => is_cancelled = true,
+                () = cancelled.cancelled(), if !is_cancelled => is_cancelled = true,
                 event = child.event() => return event,
             }
             child.ask_to_stop();

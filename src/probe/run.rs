@@ -5,6 +5,7 @@ use std::io;
 use nix::errno::Errno;
 use serde::{Deserialize, Serialize};
 
+use super::workload::{Speed, Workload};
 use crate::host::traffic::{RequestTimes, Traffic};
 use crate::units;
 
@@ -232,6 +233,24 @@ pub struct Load {
     pub foreign_queue_depth: f64,
 }
 
+impl Load {
+    /// In the order of its fields.
+    pub fn figures(&self) -> [f64; 5] {
+        let Self { runqueue_wait, runnable_per_cpu, foreign_bytes_per_second: bytes, .. } = *self;
+        [runqueue_wait, runnable_per_cpu, bytes, self.foreign_requests_per_second, self.foreign_queue_depth]
+    }
+
+    pub fn of_figures([runqueue_wait, runnable_per_cpu, bytes, requests, depth]: [f64; 5]) -> Self {
+        Self {
+            runqueue_wait,
+            runnable_per_cpu,
+            foreign_bytes_per_second: bytes,
+            foreign_requests_per_second: requests,
+            foreign_queue_depth: depth,
+        }
+    }
+}
+
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Evidence {
@@ -286,6 +305,15 @@ impl Run {
         let disks = &self.evidence.as_ref().filter(|evidence| !evidence.disks.is_empty())?.disks;
         let bytes: f64 = disks.iter().map(|disk| disk.read_bytes as f64 + disk.written_bytes as f64).sum();
         Some(bytes / self.timing.as_ref()?.seconds)
+    }
+
+    /// A run does not hold its workload's definition, but one of metadata shows in what it counts.
+    pub fn speed(&self) -> Speed {
+        let counted = |timing: &Timing| timing.written_bytes.checked_div(timing.operations);
+        match self.timing.as_ref().and_then(counted) {
+            Some(Workload::METADATA_BYTES) => Speed::Operations,
+            _ => Speed::of_name(&self.workload, None),
+        }
     }
 
     pub fn drop_buckets(&mut self) {

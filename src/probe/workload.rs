@@ -6,12 +6,6 @@ use serde::{Deserialize, Serialize};
 
 use crate::units::{self, KIB, MIB};
 
-/// The defaults of the first release.
-pub const FIRST_DEFAULTS: [&str; 6] =
-    ["direct_read_1", "direct_read_4", "direct_write_1", "direct_write_4", "buffered_fsync_4", "sequential_write_1"];
-/// Older reports lack these, and older configs may use the names for workloads of their own.
-pub const ADDED_DEFAULTS: [&str; 3] = ["direct_read_32", "large_read_1", "metadata_1"];
-
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::Display, schemars::JsonSchema)]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
@@ -71,7 +65,7 @@ impl Workload {
     const DEFAULT_DURATION: Duration = Duration::from_secs(2);
     const BRIEF: Duration = Duration::from_millis(100);
     /// What a create, a rename or an unlink counts as, so that kB/s reads as operations a second.
-    const METADATA_BYTES: u64 = 1000;
+    pub const METADATA_BYTES: u64 = 1000;
 
     /// Buffered, one thread, no sync until the end.
     pub fn new(name: &str, pattern: Pattern, operations: u64) -> Self {
@@ -123,7 +117,11 @@ impl Workload {
         if self.writes() { self.operations.unwrap_or(0) * self.block_size } else { 0 }
     }
 
-    /// Stored state of format 1 knows a workload by these words.
+    pub fn speed(&self) -> Speed {
+        if self.pattern == Pattern::Metadata { Speed::Operations } else { Speed::Bytes }
+    }
+
+    /// Where no spec was recorded, a baseline or a result is known by these words, so they must not change.
     pub fn describe(&self) -> String {
         if self.pattern == Pattern::Metadata {
             let every = self.sync_every_writes.map(|count| format!(", fsync of the folder after every {count}"));
@@ -172,10 +170,48 @@ impl WorkloadSpec {
     }
 }
 
+/// How a person reads a workload's bytes a second.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Speed {
+    #[default]
+    Bytes,
+    /// It moves no data, and its bytes only count its operations.
+    Operations,
+}
+
+impl Speed {
+    pub fn of_name(name: &str, spec: Option<&WorkloadSpec>) -> Self {
+        let built_in = || built_in().iter().find(|workload| workload.name == name).map(Workload::speed);
+        spec.map(|spec| spec.workload.speed()).or_else(built_in).unwrap_or_default()
+    }
+
+    pub fn format(self) -> fn(f64) -> String {
+        match self {
+            Self::Bytes => units::rate,
+            Self::Operations => |rate| units::operations(rate / Workload::METADATA_BYTES as f64),
+        }
+    }
+
+    pub fn show(self, bytes_per_second: f64) -> String {
+        self.format()(bytes_per_second)
+    }
+}
+
+/// Where a built-in workload runs unasked. Each takes in those before it.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Set {
+    /// The six tests of sysbench's fileio, in which reports of slow disks are commonly given.
+    Sysbench,
+    Default,
+    OnRequest,
+}
+
 /// A workload that syncs every 100 writes gets whole hundreds, so that a short run has the mix of a
 /// long one. Syncing every write gives a sample of the flush with each write, so it needs the fewest.
-pub fn built_in() -> Vec<Workload> {
+/// A new default goes last: baselines were learnt with only the earlier ones before them in a round.
+fn up_to(widest: Set) -> Vec<Workload> {
     use Pattern::*;
+    use Set::*;
     let direct = |name, pattern, threads, operations| Workload {
         direct: true,
         threads,
@@ -184,26 +220,35 @@ pub fn built_in() -> Vec<Workload> {
     let every_100 = |workload: Workload| workload.syncing(SyncMode::Fsync, 100);
     // A slow disk still has up to 32 reads to finish when the time is up.
     let brief = |workload| Workload { max_duration: Duration::from_millis(500), ..workload };
-    vec![
-        direct("direct_read_1", RandomRead, 1, 256),
-        direct("direct_read_4", RandomRead, 4, 512),
-        every_100(direct("direct_write_1", RandomWrite, 1, 200)),
-        every_100(direct("direct_write_4", RandomWrite, 4, 200)),
-        Workload { threads: 4, ..Workload::new("buffered_fsync_4", RandomWrite, 64) }.syncing(SyncMode::Fsync, 1),
-        every_100(Workload::new("sequential_write_1", SequentialWrite, 100)),
-        // After the first six, whose stored baselines were learnt with nothing else before them in a round.
-        brief(direct("direct_read_32", RandomRead, 32, 256)),
-        brief(Workload { block_size: MIB, ..direct("large_read_1", RandomRead, 1, 8) }),
+    let commits = Workload { threads: 4, ..Workload::new("buffered_fsync_4", RandomWrite, 64) };
+    let log = Workload { block_size: 2300, ..Workload::new("wal_fdatasync_1", Append, 200) };
+    let table = [
+        (Sysbench, direct("direct_read_1", RandomRead, 1, 256)),
+        (Sysbench, direct("direct_read_4", RandomRead, 4, 512)),
+        (Sysbench, every_100(direct("direct_write_1", RandomWrite, 1, 200))),
+        (Sysbench, every_100(direct("direct_write_4", RandomWrite, 4, 200))),
+        (Sysbench, commits.syncing(SyncMode::Fsync, 1)),
+        (Sysbench, every_100(Workload::new("sequential_write_1", SequentialWrite, 100))),
+        (Default, brief(direct("direct_read_32", RandomRead, 32, 256))),
+        (Default, brief(Workload { block_size: MIB, ..direct("large_read_1", RandomRead, 1, 8) })),
         // A sync for each operation would hide a filesystem that has begun to sync each one itself.
-        brief(Workload::new("metadata_1", Metadata, 60).syncing(SyncMode::Fsync, 30)),
-        every_100(direct("direct_sequential_1", SequentialWrite, 1, 100)),
-        every_100(direct("direct_mixed_1", RandomMixed, 1, 250)),
-        every_100(direct("direct_mixed_4", RandomMixed, 4, 250)),
-        Workload { block_size: 2300, ..Workload::new("wal_fdatasync_1", Append, 200) }.syncing(SyncMode::Fdatasync, 1),
-    ]
+        (Default, brief(Workload::new("metadata_1", Metadata, 60).syncing(SyncMode::Fsync, 30))),
+        (OnRequest, every_100(direct("direct_sequential_1", SequentialWrite, 1, 100))),
+        (OnRequest, every_100(direct("direct_mixed_1", RandomMixed, 1, 250))),
+        (OnRequest, every_100(direct("direct_mixed_4", RandomMixed, 4, 250))),
+        (OnRequest, log.syncing(SyncMode::Fdatasync, 1)),
+    ];
+    table.into_iter().filter(|(set, _)| *set <= widest).map(|(_, workload)| workload).collect()
+}
+
+pub fn sysbench() -> Vec<Workload> {
+    up_to(Set::Sysbench)
 }
 
 pub fn defaults() -> Vec<Workload> {
-    let is_default = |name: &str| FIRST_DEFAULTS.contains(&name) || ADDED_DEFAULTS.contains(&name);
-    built_in().into_iter().filter(|workload| is_default(&workload.name)).collect()
+    up_to(Set::Default)
+}
+
+pub fn built_in() -> Vec<Workload> {
+    up_to(Set::OnRequest)
 }

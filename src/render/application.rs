@@ -1,6 +1,6 @@
 //! What the application's cgroup does, in words.
 
-use crate::judge::application::Application;
+use crate::judge::findings::application::Application;
 use crate::units::rate;
 
 pub fn line(Application { cgroup, message, usage }: &Application) -> String {

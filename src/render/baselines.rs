@@ -4,15 +4,13 @@ use serde::Serialize;
 
 use super::text::{Text, cell};
 use super::view::Status;
-use crate::judge::accept::{Acceptance, BaselineMove};
-use crate::judge::assessment::{Assessment, WorkloadAssessment};
-use crate::judge::changes::Change;
-use crate::judge::detector::Rule;
-use crate::judge::finding::baseline_command;
-use crate::judge::heartbeat::assessment::HeartbeatAssessment;
-use crate::judge::heartbeat::rules::TailRule;
-use crate::judge::report::FORMAT;
-use crate::judge::verdict::Basis;
+use crate::judge::compare::report::FORMAT;
+use crate::judge::explain::changes::Change;
+use crate::judge::findings::finding::baseline_command;
+use crate::judge::monitor::accept::Acceptance;
+use crate::judge::monitor::assessment::HeartbeatAssessment;
+use crate::judge::monitor::assessment::{Assessment, WorkloadAssessment};
+use crate::judge::verdict::Rule;
 use crate::units;
 
 #[derive(Serialize)]
@@ -56,9 +54,9 @@ impl<'a> Baselines<'a> {
                 let stage = if workload.baseline_frozen { "frozen" } else { "being refined" };
                 vec![
                     workload.workload.clone(),
-                    cell(workload.baseline_bytes_per_second, units::rate),
+                    cell(workload.baseline_bytes_per_second, workload.speed().format()),
                     cell(workload.baseline_spread, |spread| format!("{:.0}%", spread * 100.0)),
-                    cell(workload.replaced_baseline_bytes_per_second, units::rate),
+                    cell(workload.replaced_baseline_bytes_per_second, workload.speed().format()),
                     workload
                         .runs_to_learn
                         .map_or(stage.into(), |runs| format!("{} to learn", units::count(runs, "more run"))),
@@ -86,19 +84,21 @@ fn tail(heartbeat: &HeartbeatAssessment) -> String {
     let undo = heartbeat
         .replaced_baseline_p50_seconds
         .map(|median| format!("; undo gives a median of {}", units::latency(median)));
-    let is_over = heartbeat.rule == Basis::SlowSyncs(TailRule::OverCeiling);
+    let is_over = heartbeat.verdict.rule == Rule::OverCeiling;
     let ceiling = if is_over { "; it is over its ceiling, which only the config can change" } else { "" };
     format!("  heartbeat: {now}{}{ceiling}", undo.unwrap_or_default())
 }
 
-fn moves(text: &mut Text, rows: impl Iterator<Item = (String, Option<f64>, Option<f64>)>) {
-    let row = |(workload, old, new): (String, Option<f64>, Option<f64>)| {
+/// Each workload with its old baseline and its new one.
+fn moves<'a>(text: &mut Text, rows: impl Iterator<Item = (&'a WorkloadAssessment, Option<f64>, Option<f64>)>) {
+    let row = |(workload, old, new): (&WorkloadAssessment, Option<f64>, Option<f64>)| {
         let moved = if old == new {
             old.map(|_| "kept".into())
         } else {
             old.zip(new).map(|(old, new)| units::ratio(new / old))
         };
-        vec![workload, cell(old, units::rate), cell(new, units::rate), moved.unwrap_or_default()]
+        let speed = workload.speed().format();
+        vec![workload.workload.clone(), cell(old, speed), cell(new, speed), moved.unwrap_or_default()]
     };
     text.table(&["workload", ">old", ">new", ""], rows.map(row));
 }
@@ -117,10 +117,10 @@ pub fn acceptance(status: &Status) -> Text {
                 text.line(format!("{name}: accepted from fresh runs{undo}"));
                 moves(
                     &mut text,
-                    moved.iter().cloned().map(|BaselineMove { workload, before, after }| (workload, before, after)),
+                    workloads.iter().zip(moved).map(|(workload, moved)| (workload, moved.before, moved.after)),
                 );
                 heartbeat.iter().for_each(|heartbeat| text.line(tail(heartbeat)));
-                for workload in workloads.iter().filter(|workload| workload.rule == Basis::Fired(Rule::UnderFloor)) {
+                for workload in workloads.iter().filter(|workload| workload.verdict.rule == Rule::UnderFloor) {
                     text.line(format!(
                         "  {} is still below its floor, which only the config can change",
                         workload.workload
@@ -150,10 +150,7 @@ fn replacement(before: &Status, after: &Status, what: impl Fn(&Assessment) -> St
         let Some(earlier) = before.assessments().find(|earlier| earlier.name == target.name) else { continue };
         text.line(format!("{}: {}", target.name, what(earlier)));
         let rows = earlier.workloads.iter().zip(&target.workloads);
-        moves(
-            &mut text,
-            rows.map(|(old, new)| (new.workload.clone(), old.baseline_bytes_per_second, new.baseline_bytes_per_second)),
-        );
+        moves(&mut text, rows.map(|(old, new)| (new, old.baseline_bytes_per_second, new.baseline_bytes_per_second)));
         target.heartbeat.iter().for_each(|heartbeat| text.line(tail(heartbeat)));
     }
     text

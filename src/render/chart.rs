@@ -2,7 +2,7 @@
 
 use maud::{Markup, html};
 
-use crate::judge::event::{Note, NoteKind};
+use crate::judge::monitor::notes::{Note, NoteKind};
 use crate::store::charts::{Chart, Point};
 use crate::units;
 

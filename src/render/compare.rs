@@ -5,13 +5,12 @@ use serde::Serialize;
 use super::ratio;
 use super::summary::headline;
 use super::text::{Text, cell};
-use crate::judge::compare::{Comparison, Standing, Verdict};
-use crate::judge::finding::Reported;
-use crate::judge::limits::Miss;
-use crate::judge::report::{FORMAT, VERSION};
-use crate::judge::suspects::{Likelihood, Suspect};
-use crate::judge::verdict::State;
-use crate::units;
+use crate::judge::compare::comparison::{Compared, Comparison};
+use crate::judge::compare::policy::Miss;
+use crate::judge::compare::report::{FORMAT, VERSION};
+use crate::judge::explain::suspects::{Likelihood, Suspect};
+use crate::judge::findings::finding::Reported;
+use crate::judge::verdict::{Rule, State};
 
 #[derive(Serialize)]
 pub struct Json<'a> {
@@ -38,7 +37,8 @@ struct VerdictJson<'a> {
     ratio: Option<f64>,
     ratio_low: Option<f64>,
     ratio_high: Option<f64>,
-    state: Standing,
+    state: String,
+    rule: Rule,
     change: String,
     before_bytes_per_second: Option<f64>,
     after_bytes_per_second: Option<f64>,
@@ -51,32 +51,33 @@ struct VerdictJson<'a> {
 }
 
 impl<'a> VerdictJson<'a> {
-    fn of(verdict: &'a Verdict) -> Self {
-        let pair = verdict.pair.as_ref();
+    fn of(compared: &'a Compared) -> Self {
+        let pair = compared.pair.as_ref();
         let (throughput, sync) = (pair.map(|pair| pair.throughput), pair.and_then(|pair| pair.sync));
         Self {
-            workload: &verdict.workload,
-            ratio: verdict.ratio(),
+            workload: &compared.workload,
+            ratio: compared.verdict.ratio,
             ratio_low: throughput.and_then(|ratio| ratio.low),
             ratio_high: throughput.and_then(|ratio| ratio.high),
-            state: verdict.state,
-            change: change(verdict),
-            before_bytes_per_second: verdict.before_bytes_per_second,
-            after_bytes_per_second: verdict.after_bytes_per_second,
+            state: state_of(compared),
+            rule: compared.verdict.rule,
+            change: change(compared),
+            before_bytes_per_second: compared.before_bytes_per_second,
+            after_bytes_per_second: compared.after_bytes_per_second,
             sync_ratio: sync.map(|ratio| ratio.value),
             sync_ratio_low: sync.and_then(|ratio| ratio.low),
             sync_ratio_high: sync.and_then(|ratio| ratio.high),
             before_sync_seconds: pair.and_then(|pair| pair.before.sync_seconds),
             after_sync_seconds: pair.and_then(|pair| pair.after.sync_seconds),
-            note: verdict.note.as_deref(),
+            note: compared.note.as_deref(),
         }
     }
 }
 
 pub fn json<'a>(host: Option<&'a str>, comparisons: &'a [Comparison]) -> Json<'a> {
     let (mut verdicts, mut suspects) = (Vec::new(), Vec::new());
-    for Comparison { target, verdicts: own, suspects: ranked, .. } in comparisons {
-        verdicts.extend(own.iter().map(|verdict| OfTarget { target, value: VerdictJson::of(verdict) }));
+    for Comparison { target, workloads: own, suspects: ranked, .. } in comparisons {
+        verdicts.extend(own.iter().map(|compared| OfTarget { target, value: VerdictJson::of(compared) }));
         suspects.extend(ranked.iter().map(|value| OfTarget { target, value }));
     }
     suspects.sort_by_key(|suspect| suspect.value.likelihood != Likelihood::Likely);
@@ -85,11 +86,21 @@ pub fn json<'a>(host: Option<&'a str>, comparisons: &'a [Comparison]) -> Json<'a
     Json { format: FORMAT, host, version: VERSION, verdicts, suspects, findings, missed_limits }
 }
 
+/// A cell of a matrix that had no number before, or is refused now, is called by its rule.
+pub fn state_of(compared: &Compared) -> String {
+    match compared.verdict.rule {
+        rule @ (Rule::NoBaseline | Rule::NowRefused) => rule.to_string(),
+        rule => rule.state().to_string(),
+    }
+}
+
 /// What became of its throughput.
-pub fn change(verdict: &Verdict) -> String {
-    match verdict.pair.as_ref().map(|pair| pair.throughput) {
-        Some(ratio) if verdict.state != Standing::Judged(State::Unknown) => ratio::of_speed(ratio),
-        Some(ratio) if verdict.doubt.is_some() => format!("cannot tell ({})", ratio::bounds(ratio)),
+pub fn change(compared: &Compared) -> String {
+    match compared.pair.as_ref().map(|pair| pair.throughput) {
+        Some(ratio) if compared.verdict.state != State::Unknown => ratio::of_speed(ratio),
+        Some(ratio) if compared.verdict.rule != Rule::NotComparable => {
+            format!("cannot tell ({})", ratio::bounds(ratio))
+        }
         _ => "cannot tell".into(),
     }
 }
@@ -101,26 +112,27 @@ pub fn state(comparison: &Comparison) -> String {
 
 /// Where they are the worst that happened, and the throughput does not show it.
 fn slower_syncs(comparison: &Comparison) -> Option<String> {
-    let worst = comparison.symptom.worst.as_ref().filter(|worst| worst.state == State::Degraded)?;
-    let verdict = comparison.verdicts.iter().find(|verdict| verdict.workload == worst.workload)?;
-    let sync = verdict.pair.as_ref()?.sync.filter(|_| worst.ratio() >= comparison.policy.degraded_below)?;
+    let worst = comparison.symptom.worst.as_ref().filter(|worst| worst.rule == Rule::SlowerSyncs)?;
+    let compared = comparison.workloads.iter().find(|compared| compared.workload == worst.workload)?;
+    let sync = compared.pair.as_ref()?.sync?;
     Some(format!("a sync of {} takes {}", worst.workload, ratio::of_time(sync)))
 }
 
 /// The answer in a few words.
 pub fn summary(comparison: &Comparison) -> String {
-    let unknown = comparison.verdicts.iter().filter(|each| each.state == Standing::Judged(State::Unknown));
-    let unknown = Vec::from_iter(unknown.map(|verdict| verdict.workload.as_str()));
-    let at_best = |verdict: &&Verdict| verdict.pair.as_ref().and_then(|pair| pair.throughput.high);
-    let surely_slower = comparison.verdicts.iter().filter(|each| at_best(each).is_some_and(|high| high < 1.0));
-    let slowest = surely_slower.min_by(|a, b| a.ratio().unwrap_or(1.0).total_cmp(&b.ratio().unwrap_or(1.0)));
+    let unknown = Vec::from_iter(comparison.open().map(|compared| compared.workload.as_str()));
+    let at_best = |compared: &&Compared| compared.pair.as_ref().and_then(|pair| pair.throughput.high);
+    let surely_slower = comparison.workloads.iter().filter(|each| at_best(each).is_some_and(|high| high < 1.0));
+    let slowest =
+        surely_slower.min_by(|a, b| a.verdict.ratio.unwrap_or(1.0).total_cmp(&b.verdict.ratio.unwrap_or(1.0)));
     let risk = comparison.findings.iter().find_map(|finding| finding.kind.risk());
-    let speed = slower_syncs(comparison)
-        .or(headline(&comparison.symptom))
-        .or(comparison.misses.first().map(Miss::to_string))
-        .or((!unknown.is_empty() && !comparison.is_missing_later)
-            .then(|| format!("cannot tell for {}", unknown.join(", "))))
-        .or(slowest.filter(|_| unknown.is_empty()).map(|each| format!("{} is {}", each.workload, change(each))));
+    let otherwise = match (&unknown[..], slowest) {
+        ([], Some(slowest)) => Some(format!("{} is {}", slowest.workload, change(slowest))),
+        ([_, ..], _) if !comparison.is_missing_later => Some(format!("cannot tell for {}", unknown.join(", "))),
+        _ => None,
+    };
+    let missed = comparison.misses.first().map(Miss::to_string);
+    let speed = slower_syncs(comparison).or(headline(&comparison.symptom)).or(missed).or(otherwise);
     Vec::from_iter(speed.into_iter().chain(risk.map(|risk| format!("durability is at risk: {risk}")))).join("; ")
 }
 
@@ -129,14 +141,14 @@ pub fn first_line(comparison: &Comparison) -> String {
 }
 
 pub fn table(comparisons: &[Comparison]) -> Text {
-    let row = |verdict: &Verdict| {
+    let row = |compared: &Compared| {
         vec![
-            verdict.workload.clone(),
-            cell(verdict.before_bytes_per_second, units::rate),
-            cell(verdict.after_bytes_per_second, units::rate),
-            verdict.state.to_string(),
-            change(verdict),
-            cell(verdict.pair.as_ref().and_then(|pair| pair.sync), ratio::of_time),
+            compared.workload.clone(),
+            cell(compared.before_bytes_per_second, compared.speed.format()),
+            cell(compared.after_bytes_per_second, compared.speed.format()),
+            state_of(compared),
+            change(compared),
+            cell(compared.pair.as_ref().and_then(|pair| pair.sync), ratio::of_time),
         ]
     };
     let mut text = Text::default();
@@ -149,10 +161,10 @@ pub fn table(comparisons: &[Comparison]) -> Text {
         }
         text.findings(&comparison.findings);
         text.misses(&comparison.misses);
-        if !comparison.verdicts.is_empty() {
+        if !comparison.workloads.is_empty() {
             text.line("");
             let header = ["workload", ">before", ">after", "state", "throughput", "a sync"];
-            text.table(&header, comparison.verdicts.iter().map(row));
+            text.table(&header, comparison.workloads.iter().map(row));
         }
         for (workloads, note) in notes(comparison) {
             text.line(format!("  unknown  {workloads}: {note}"));
@@ -165,8 +177,10 @@ pub fn table(comparisons: &[Comparison]) -> Text {
 /// Each reason for having no verdict, with its workloads.
 pub fn notes(comparison: &Comparison) -> Vec<(String, &str)> {
     let mut by_note = std::collections::BTreeMap::<&str, Vec<&str>>::new();
-    for verdict in comparison.verdicts.iter().filter(|each| each.state == Standing::Judged(State::Unknown)) {
-        verdict.note.iter().for_each(|note| by_note.entry(note).or_default().push(&verdict.workload));
+    for compared in comparison.open() {
+        if let Some(note) = &compared.note {
+            by_note.entry(note).or_default().push(&compared.workload);
+        }
     }
     by_note.into_iter().map(|(note, workloads)| (workloads.join(", "), note)).collect()
 }

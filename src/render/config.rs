@@ -7,7 +7,7 @@ use serde::Serialize;
 use super::text::Text;
 use crate::config::{Config, Target};
 use crate::host::text;
-use crate::judge::report::FORMAT;
+use crate::judge::compare::report::FORMAT;
 use crate::probe::budget::{PAGE_BYTES, ROUTINE_SHARE, STRETCH_SHARE};
 use crate::probe::workload::Workload;
 use crate::units::{self, DAY};
@@ -29,6 +29,7 @@ struct Plan<'a> {
     scratch_bytes: u64,
     bytes_per_round: u64,
     heartbeat_seconds: Option<f64>,
+    why_no_heartbeat: Option<&'static str>,
     max_sync_p99_seconds: Option<f64>,
     cgroup: Option<&'a str>,
     /// With beats, and without scratch files and confirming runs.
@@ -36,6 +37,14 @@ struct Plan<'a> {
     write_budget: u64,
     /// The budget makes write workloads run less often than the interval.
     stretched: bool,
+}
+
+fn why_no_heartbeat(target: &Target) -> Option<&'static str> {
+    match (target.heartbeat, target.workloads.iter().any(Workload::writes)) {
+        (Some(_), _) => None,
+        (None, true) => Some("it is off"),
+        (None, false) => Some("a beat writes, and its workloads only read; a `heartbeat` on the target gives it one"),
+    }
 }
 
 fn plan(target: &Target, rounds_a_day: f64) -> Plan<'_> {
@@ -49,6 +58,7 @@ fn plan(target: &Target, rounds_a_day: f64) -> Plan<'_> {
         scratch_bytes: target.scratch_bytes(),
         bytes_per_round: target.bytes_per_round(),
         heartbeat_seconds: target.heartbeat.map(|heartbeat| heartbeat.period.as_secs_f64()),
+        why_no_heartbeat: why_no_heartbeat(target),
         max_sync_p99_seconds: target.heartbeat.and_then(|heartbeat| Some(heartbeat.max_p99?.as_secs_f64())),
         cgroup: target.cgroup.as_deref(),
         bytes_per_day: wanted.min(budget * ROUTINE_SHARE) as u64,
@@ -85,7 +95,8 @@ pub fn table(Plans { interval, targets: plans, .. }: &Plans) -> Text {
         let beats = plan.heartbeat_seconds.map(|seconds| format!("a heartbeat every {}", units::latency(seconds)));
         let ceiling =
             plan.max_sync_p99_seconds.map(|seconds| format!(", with a p99 of at most {}", units::latency(seconds)));
-        text.line(format!("  {}{}", beats.as_deref().unwrap_or("no heartbeat"), ceiling.unwrap_or_default()));
+        let none = plan.why_no_heartbeat.map(|why| format!("no heartbeat: {why}"));
+        text.line(format!("  {}{}", beats.or(none).unwrap_or_default(), ceiling.unwrap_or_default()));
         plan.cgroup.iter().for_each(|cgroup| text.line(format!("  the application is in {cgroup}")));
         let [daily, budget, scratch] = [plan.bytes_per_day, plan.write_budget, plan.scratch_bytes].map(units::size);
         text.line(format!("  writes {daily} a day of a budget of {budget}, and {scratch} once for scratch files"));

@@ -4,15 +4,15 @@ use maud::{Markup, html};
 
 use super::chart::{self, Figure, Timeline};
 use super::text::cell;
-use super::view::{Evidence, Status, TargetStatus};
+use super::view::{Status, TargetStatus};
 use super::{compare, fio, page, ratio, sections};
 use crate::host::kernel::Kernel;
-use crate::judge::assessment::Assessment;
-use crate::judge::compare::{Comparison, Verdict, match_targets};
-use crate::judge::event::{Note, NoteKind};
-use crate::judge::report::{Report, ReportTarget, VERSION};
-use crate::judge::result::WorkloadResult;
-use crate::judge::symptom::Symptom;
+use crate::judge::compare::comparison::{Compared, Comparison, match_targets};
+use crate::judge::compare::report::{Report, ReportTarget, VERSION};
+use crate::judge::compare::result::WorkloadResult;
+use crate::judge::explain::symptom::Symptom;
+use crate::judge::monitor::assessment::Assessment;
+use crate::judge::monitor::notes::{Note, NoteKind};
 use crate::probe::run::{Outcome, Run};
 use crate::probe::workload::WorkloadSpec;
 use crate::store::charts::{Chart, Point};
@@ -60,13 +60,15 @@ pub fn of_status(status: &Status) -> String {
     document(&lines, html! { @for target in &status.targets { (of_target(target, status.time)) } })
 }
 
-fn of_target(TargetStatus { assessment: target, summary, evidence, .. }: &TargetStatus, now: f64) -> Markup {
-    let Evidence { charts, workloads } = evidence.clone().unwrap_or_default();
-    let has_moved = |name: &str| target.workloads.iter().any(|each| each.workload == name && each.state.has_moved());
+fn of_target(TargetStatus { assessment: target, summary, charts, .. }: &TargetStatus, now: f64) -> Markup {
+    let charts = charts.clone().unwrap_or_default();
+    let workloads = target.workloads.iter().filter_map(|workload| workload.spec.clone()).collect();
+    let has_moved =
+        |name: &str| target.workloads.iter().any(|each| each.workload == name && each.verdict.state.has_moved());
     html! {
         section {
-            h2 { (target.name) span class={ "badge " (target.verdict) } { (target.verdict) } }
-            p { (summary) @if let Some(since) = target.since { span.quiet { " (since " (units::timestamp(since)) ")" } } }
+            h2 { (target.name) span class={ "badge " (target.verdict.state) } { (target.verdict.state) } }
+            p { (summary) @if let Some(since) = target.verdict.since { span.quiet { " (since " (units::timestamp(since)) ")" } } }
             (sections::explanation(target.lost_time.as_ref(), &target.suspects, &target.findings))
             @if target.suspects.is_empty() {
                 h3 { "What changed" }
@@ -113,32 +115,25 @@ pub fn of_comparison(before: &Report, after: &Report, comparisons: &[Comparison]
 type Side<'a> = (&'a Report, &'a ReportTarget);
 
 fn compared(comparison: &Comparison, before: Side, after: Option<Side>) -> Markup {
-    let results = |verdict: &Verdict| {
+    let results = |row: &Compared| {
         [Some(before), after].map(|side| {
-            side.and_then(|(report, target)| report.results_of(target).find(|it| it.workload == verdict.workload))
+            side.and_then(|(report, target)| report.results_of(target).find(|it| it.workload == row.workload))
         })
     };
-    let throughput = |verdict: &Verdict| {
+    let throughput = |row: &Compared| {
         let [was, is] =
-            [verdict.before_bytes_per_second, verdict.after_bytes_per_second].map(|it| cell(it, units::rate));
-        [verdict.workload.clone(), verdict.state.to_string(), was, is, compare::change(verdict)]
+            [row.before_bytes_per_second, row.after_bytes_per_second].map(|it| cell(it, row.speed.format()));
+        [row.workload.clone(), row.verdict.state.to_string(), was, is, compare::change(row)]
     };
-    let latencies = |verdict: &Verdict| {
+    let latencies = |row: &Compared| {
         let both = |figure: fn(&WorkloadResult) -> Option<f64>| {
-            let sides = results(verdict).map(|result| result.and_then(figure));
+            let sides = results(row).map(|result| result.and_then(figure));
             cell(sides[0].or(sides[1]), |_| sides.map(|side| cell(side, latency)).join(" → "))
         };
-        let sync = cell(verdict.pair.as_ref().and_then(|pair| pair.sync), ratio::of_time);
-        [
-            verdict.workload.clone(),
-            both(|it| it.p50_seconds),
-            both(|it| it.p99_seconds),
-            both(|it| it.sync_seconds),
-            sync,
-        ]
+        let sync = cell(row.pair.as_ref().and_then(|pair| pair.sync), ratio::of_time);
+        [row.workload.clone(), both(|it| it.p50_seconds), both(|it| it.p99_seconds), both(|it| it.sync_seconds), sync]
     };
-    let specs =
-        comparison.verdicts.iter().filter_map(|verdict| results(verdict).into_iter().flatten().last()?.known_spec());
+    let specs = comparison.workloads.iter().filter_map(|row| results(row).into_iter().flatten().last()?.known_spec());
     html! {
         section {
             h2 { (comparison.target) span class={ "badge " (comparison.state.unwrap_or_default()) } { (compare::state(comparison)) } }
@@ -146,14 +141,14 @@ fn compared(comparison: &Comparison, before: Side, after: Option<Side>) -> Marku
             @for miss in &comparison.misses { p.warning { (miss) } }
             (sections::explanation(comparison.lost_time().as_ref(), &comparison.suspects, &comparison.findings))
             @if comparison.suspects.is_empty() && after.is_some() { h3 { "What changed" } p { "No setting changed." } }
-            @if !comparison.verdicts.is_empty() {
+            @if !comparison.workloads.is_empty() {
                 h3 { "Throughput, with 95% intervals" }
-                (figures(["workload", "state", "before", "after", "change"], comparison.verdicts.iter().map(throughput)))
+                (figures(["workload", "state", "before", "after", "change"], comparison.workloads.iter().map(throughput)))
                 @for (workloads, note) in compare::notes(comparison) { p.quiet { (workloads) ": " (note) } }
                 h3 { "Latency before and after" }
-                (figures(["workload", "a request, median", "p99", "a sync", "change"], comparison.verdicts.iter().map(latencies)))
+                (figures(["workload", "a request, median", "p99", "a sync", "change"], comparison.workloads.iter().map(latencies)))
                 h3 { "Timeline: each run before, then after" }
-                div.grid { @for verdict in &comparison.verdicts { (runs(verdict, results(verdict))) } }
+                div.grid { @for row in &comparison.workloads { (runs(row, results(row))) } }
             }
             div.grid {
                 div { h3 { "Device stack before" } (sections::stack(&before.1.storage)) }
@@ -169,7 +164,7 @@ fn has_moved(symptom: &Symptom, workload: &str) -> bool {
 }
 
 /// Hours may lie between the two, so the runs stand evenly spaced, with a mark between the sides.
-fn runs(verdict: &Verdict, results: [Option<&WorkloadResult>; 2]) -> Markup {
+fn runs(row: &Compared, results: [Option<&WorkloadResult>; 2]) -> Markup {
     let [earlier, later] = results.map(|result| result.map_or(&[][..], |result| &result.runs));
     let point = |(place, run): (usize, &Run)| {
         let contended = run.outcome == Outcome::Contended;
@@ -179,17 +174,17 @@ fn runs(verdict: &Verdict, results: [Option<&WorkloadResult>; 2]) -> Markup {
     let between =
         Note { time: earlier.len() as f64 - 0.5, kind: NoteKind::Change, message: "the later report begins".into() };
     let figure = Figure {
-        label: format!("Throughput of {}", verdict.workload),
+        label: format!("Throughput of {}", row.workload),
         chart: Some(&chart),
-        levels: &[("baseline", verdict.before_bytes_per_second)],
-        show: units::rate,
+        levels: &[("baseline", row.before_bytes_per_second)],
+        show: row.speed.format(),
     };
     // A side that lacks the workload has no runs.
     let ends = [earlier.first().or(later.first()), later.last().or(earlier.last())]
         .map(|run| run.and_then(|run| run.time).unwrap_or_default());
     html! {
         figure {
-            figcaption { b { (verdict.workload) } span class=(verdict.state) { (verdict.state) } }
+            figcaption { b { (row.workload) } span class=(row.verdict.state) { (row.verdict.state) } }
             (chart::render_between(figure, Timeline { events: &[between], now: 0.0 }, ends))
         }
     }

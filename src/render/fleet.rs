@@ -6,11 +6,11 @@ use serde::Serialize;
 
 use super::ratio;
 use super::text::{Text, cell};
-use crate::judge::fleet::kernels::{Effect, KernelGroup};
-use crate::judge::fleet::odd::LEAST_PEERS;
-use crate::judge::fleet::{GroupSummary, Outlier, Survey, Typical};
+use crate::judge::compare::fleet::kernels::{Effect, KernelGroup};
+use crate::judge::compare::fleet::odd::LEAST_PEERS;
+use crate::judge::compare::fleet::{GroupSummary, Outlier, Survey, Typical};
 use crate::judge::verdict::State;
-use crate::probe::workload::WorkloadSpec;
+use crate::probe::workload::{Speed, WorkloadSpec};
 use crate::units;
 
 /// Of each list of hosts. The JSON has all.
@@ -73,7 +73,7 @@ pub fn table(FleetReport { reports, survey, .. }: &FleetReport) -> Text {
 
 fn worst_of_each(outliers: &[Outlier]) -> Vec<&Outlier> {
     let (mut furthest_first, mut seen) = (Vec::from_iter(outliers), BTreeSet::new());
-    furthest_first.sort_by(|a, b| b.ratio.ln().abs().total_cmp(&a.ratio.ln().abs()));
+    furthest_first.sort_by(|a, b| b.ratio().ln().abs().total_cmp(&a.ratio().ln().abs()));
     furthest_first.into_iter().filter(|each| seen.insert((&each.host, &each.target))).collect()
 }
 
@@ -82,18 +82,18 @@ fn outliers<'a>(text: &mut Text, worst: impl Iterator<Item = &'a Outlier>) {
     let mut by_cause = BTreeMap::<_, Vec<&Outlier>>::new();
     for each in worst {
         let causes = BTreeSet::from_iter(each.suspects.iter().map(|suspect| suspect.change.to_string()));
-        by_cause.entry((each.state == State::Faster, causes)).or_default().push(each);
+        by_cause.entry((each.verdict.state == State::Faster, causes)).or_default().push(each);
     }
     let row = |each: &&Outlier| {
-        let note = if each.state == State::Unknown { "busy, which may explain it" } else { "" };
-        let (state, rate) = (each.state.to_string().to_uppercase(), units::rate(each.bytes_per_second));
+        let note = if each.verdict.state == State::Unknown { "busy, which may explain it" } else { "" };
+        let (state, rate) = (each.verdict.state.to_string().to_uppercase(), each.speed.show(each.bytes_per_second));
         vec![
             each.host.clone(),
             each.target.clone(),
             state,
             each.workload.clone(),
             rate,
-            units::ratio(each.ratio),
+            units::ratio(each.ratio()),
             note.into(),
         ]
     };
@@ -121,7 +121,8 @@ fn typical_speeds(text: &mut Text, group: &GroupSummary) {
         let below = cell(each.outlier_below, units::ratio);
         let words = each.description.clone().into_iter().chain(each.spec.as_ref().map(WorkloadSpec::describe_extent));
         let way = if ways[&*each.workload] > 1 { Vec::from_iter(words).join("; ") } else { String::new() };
-        vec![each.workload.clone(), units::rate(each.bytes_per_second), spread, below, each.targets.to_string(), way]
+        let speed = Speed::of_name(&each.workload, each.spec.as_ref()).show(each.bytes_per_second);
+        vec![each.workload.clone(), speed, spread, below, each.targets.to_string(), way]
     };
     text.table(&["workload", ">typical", ">spread", ">outlier under", ">targets", ""], group.workloads.iter().map(row));
     text.line("");

@@ -1,9 +1,8 @@
 //! The heartbeat in words.
 
 use super::text::cell;
-use crate::judge::heartbeat::assessment::HeartbeatAssessment;
-use crate::judge::heartbeat::rules::TailRule;
-use crate::judge::verdict::Basis;
+use crate::judge::monitor::assessment::HeartbeatAssessment;
+use crate::judge::verdict::Rule;
 use crate::probe::run::Reason;
 use crate::units::{self, latency};
 
@@ -14,15 +13,15 @@ const MOST: f64 = 2.0;
 
 /// What a verdict against it, or its lack of one, comes to. None if there is nothing to say in a headline.
 pub fn headline(heartbeat: &HeartbeatAssessment) -> Option<String> {
-    match heartbeat.rule {
-        Basis::SlowSyncs(TailRule::OverCeiling) => {
+    match heartbeat.verdict.rule {
+        Rule::OverCeiling => {
             let ceiling = cell(heartbeat.max_sync_p99_seconds, latency);
             slowness(heartbeat, &format!(", over the ceiling of {ceiling}"))
         }
-        Basis::SlowSyncs(_) => slowness(heartbeat, ""),
-        Basis::SlowUnderLoad => slowness(heartbeat, ", which the host's unusual load may explain"),
-        Basis::Stale => Some("the heartbeat has been silent for too long".into()),
-        Basis::NotMeasured(reason) if reason != Reason::Paused && heartbeat.counts() => {
+        rule if rule.state().is_slow() => slowness(heartbeat, ""),
+        Rule::SlowUnderLoad => slowness(heartbeat, ", which the host's unusual load may explain"),
+        Rule::Stale => Some("the heartbeat has been silent for too long".into()),
+        Rule::NotMeasured(reason) if reason != Reason::Paused && heartbeat.counts() => {
             heartbeat.message.as_ref().map(|message| format!("no heartbeat: {message}"))
         }
         _ => None,

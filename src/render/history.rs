@@ -3,8 +3,9 @@
 use serde::Serialize;
 
 use super::text::{Text, cell};
-use crate::judge::event::{Event, Note};
-use crate::judge::verdict::{Basis, State};
+use crate::judge::monitor::event::Event;
+use crate::judge::monitor::notes::Note;
+use crate::judge::verdict::{Rule, State};
 use crate::store::history::{Entry, Line};
 use crate::units;
 
@@ -32,7 +33,7 @@ pub struct StateChange {
     pub target: String,
     pub workload: String,
     pub state: State,
-    pub rule: Basis,
+    pub rule: Rule,
     pub ratio: Option<f64>,
     pub time: Option<f64>,
 }
@@ -52,7 +53,7 @@ pub fn lines(lines: impl Iterator<Item = Line>) -> Text {
             Entry::Event(Event::Ran(run)) | Entry::Run(run) => {
                 vec![
                     run.workload.clone(),
-                    cell(run.bytes_per_second, units::rate),
+                    cell(run.bytes_per_second, run.speed().format()),
                     run.outcome.to_string(),
                     run.reason.to_string(),
                 ]

@@ -1,7 +1,7 @@
 //! Where the time went, in words.
 
-use crate::judge::cap::{Cap, Capped};
-use crate::judge::lost_time::LostTime;
+use crate::judge::explain::cap::{Cap, Capped};
+use crate::judge::explain::lost_time::LostTime;
 use crate::units::{self, latency};
 
 /// Smaller parts are within the error of the counters.

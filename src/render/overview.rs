@@ -5,11 +5,9 @@ use std::collections::BTreeSet;
 
 use super::view::Status;
 use super::{heartbeat, lost_time, summary};
-use crate::judge::assessment::Assessment;
-use crate::judge::detector::Rule;
-use crate::judge::heartbeat::rules::TailRule;
-use crate::judge::suspects::Likelihood;
-use crate::judge::verdict::{Basis, State};
+use crate::judge::explain::suspects::Likelihood;
+use crate::judge::monitor::assessment::Assessment;
+use crate::judge::verdict::{Rule, State, Verdict};
 use crate::probe::run::{Outcome, Reason};
 use crate::units;
 
@@ -28,19 +26,23 @@ pub struct Line {
 pub fn lines(status: &Status) -> Vec<Line> {
     let mut targets = Vec::from_iter(status.assessments().enumerate());
     targets.sort_by_key(|(_, target)| {
-        let distance = target.leading().and_then(|workload| workload.ratio).map_or(0.0, |ratio| ratio.ln().abs());
-        let thousandths = if target.verdict.has_moved() { (distance * 1e3) as u64 } else { 0 };
-        Reverse((target.is_trouble(), !is_quiet(target), target.verdict, thousandths))
+        let distance = target.leading().map_or(0.0, |workload| workload.distance());
+        let thousandths = if target.verdict.state.has_moved() { (distance * 1e3) as u64 } else { 0 };
+        Reverse((target.is_trouble(), !is_quiet(target), target.verdict.state, thousandths))
     });
     let line = |(index, target): (usize, &Assessment)| {
         let kinds = BTreeSet::from_iter(target.findings.iter().map(|finding| finding.kind.to_string()));
-        let findings = kinds.into_iter().filter(|kind| *kind != target.rule.to_string());
+        let findings = kinds.into_iter().filter(|kind| *kind != target.verdict.rule.to_string());
         let commands = [target.pause.map(summary::pause), target.hold.as_ref().map(summary::hold)];
-        let parts = [how_bad(target), why(target, status.time)].into_iter().chain(commands).flatten();
+        let parts = [how_bad(target), failure(target), why(target, status.time)].into_iter().chain(commands).flatten();
         Line {
             index,
-            state: target.verdict,
-            lasting: target.since.map(|since| format!("for {}", units::span(status.time - since))).unwrap_or_default(),
+            state: target.verdict.state,
+            lasting: target
+                .verdict
+                .since
+                .map(|since| format!("for {}", units::span(status.time - since)))
+                .unwrap_or_default(),
             what: Vec::from_iter(parts.chain(findings)).join("; "),
             is_quiet: is_quiet(target),
         }
@@ -49,33 +51,43 @@ pub fn lines(status: &Status) -> Vec<Line> {
 }
 
 fn is_quiet(target: &Assessment) -> bool {
-    target.verdict <= State::Learning && target.findings.is_empty() && !target.is_trouble()
+    target.verdict.state <= State::Learning && target.findings.is_empty() && !target.is_trouble()
 }
 
 fn how_bad(target: &Assessment) -> Option<String> {
-    match (target.rule, target.leading()) {
-        (Basis::Fired(Rule::UnderFloor), Some(workload)) => Some(format!("{} is under its floor", workload.workload)),
-        (Basis::Fired(_) | Basis::SlowUnderLoad, Some(workload)) => {
-            let standing = target.symptom.moved().find(|each| each.workload == workload.workload);
-            let ratio = workload.ratio.or(standing.map(|each| each.ratio()));
-            Some(format!("{} at {}", workload.workload, ratio.map_or("no current speed".into(), units::ratio)))
-        }
-        (Basis::SlowSyncs(_) | Basis::SlowUnderLoad, _) => heartbeat::share_and_time(target.heartbeat.as_ref()?),
-        _ => None,
+    let Verdict { state, rule, .. } = target.verdict;
+    if !state.has_moved() && rule != Rule::SlowUnderLoad {
+        return None;
+    }
+    let Some(workload) = target.leading() else { return heartbeat::share_and_time(target.heartbeat.as_ref()?) };
+    Some(match rule {
+        Rule::UnderFloor => format!("{} is under its floor", workload.workload),
+        _ => format!(
+            "{} at {}",
+            workload.workload,
+            workload.last_ratio().map_or("no current speed".into(), units::ratio)
+        ),
+    })
+}
+
+/// Whatever the verdict, which may be from before it.
+fn failure(target: &Assessment) -> Option<String> {
+    let put_off = if let Rule::NotMeasured(reason) = target.verdict.rule { Some(reason) } else { None };
+    match target.failure().or(put_off)? {
+        Reason::Paused if target.pause.is_some() => None,
+        reason if reason.outcome() == Outcome::Stalled => Some("stalled".into()),
+        reason => Some(format!("not measured: {reason}")),
     }
 }
 
 fn why(target: &Assessment, now: f64) -> Option<String> {
-    match target.rule {
-        Basis::WithinBaseline | Basis::Held => None,
-        Basis::NotMeasured(Reason::Paused) if target.pause.is_some() => None,
-        Basis::NotMeasured(reason) if reason.outcome() == Outcome::Stalled => Some("stalled".into()),
-        Basis::NotMeasured(reason) => Some(format!("not measured: {reason}")),
-        Basis::NoBaseline => summary::progress(target),
-        Basis::AwaitingRuns => Some("waiting for fresh runs".into()),
-        Basis::Stale => Some("no recent result".into()),
-        Basis::SlowUnderLoad => Some("load may explain it".into()),
-        Basis::Fired(_) | Basis::SlowSyncs(_) => cause(target, now),
+    match target.verdict.rule {
+        Rule::NoBaseline => summary::progress(target),
+        Rule::AwaitingRuns => Some("waiting for fresh runs".into()),
+        Rule::Stale => Some("no recent result".into()),
+        Rule::SlowUnderLoad => Some("load may explain it".into()),
+        rule if rule.state().has_moved() => cause(target, now),
+        _ => None,
     }
 }
 
@@ -86,8 +98,8 @@ fn cause(target: &Assessment, now: f64) -> Option<String> {
         return Some(format!("{}{}", suspect.change, ago.unwrap_or_default()));
     }
     let cap = target.lost_time.as_ref().and_then(|lost| lost.cap).map(lost_time::cap);
-    cap.or_else(|| match target.rule {
-        Basis::SlowSyncs(TailRule::OverCeiling) => Some("over max_sync_p99".into()),
+    cap.or_else(|| match target.verdict.rule {
+        Rule::OverCeiling => Some("over max_sync_p99".into()),
         _ if target.baseline_kernel.is_none() => None,
         _ if target.changes.is_empty() => Some("no setting changed".into()),
         _ => Some("no change explains it".into()),

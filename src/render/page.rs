@@ -10,10 +10,10 @@ use super::chart::{self, Figure, Timeline};
 use super::overview::{self, Line};
 use super::view::{Status, TargetStatus};
 use super::{application, heartbeat, sections};
-use crate::judge::application::Application;
-use crate::judge::assessment::{Assessment, WorkloadAssessment};
-use crate::judge::event;
-use crate::judge::heartbeat::assessment::HeartbeatAssessment;
+use crate::judge::findings::application::Application;
+use crate::judge::monitor::assessment::HeartbeatAssessment;
+use crate::judge::monitor::assessment::{Assessment, WorkloadAssessment};
+use crate::judge::monitor::notes;
 use crate::judge::verdict::State;
 use crate::store::charts::{APPLICATION_REQUESTS, Chart, MEDIAN_BEAT, SLOWEST_BEAT, TargetCharts};
 use crate::units;
@@ -62,7 +62,7 @@ fn overview_line(line: &Line, target: &Assessment) -> Markup {
         div {
             a href={ "#target-" (line.index) } { (target.name) }
             b class=(line.state) { (line.state) }
-            span.quiet title=[target.since.map(units::timestamp)] { (line.lasting) }
+            span.quiet title=[target.verdict.since.map(units::timestamp)] { (line.lasting) }
             span.what { (line.what) }
         }
     }
@@ -71,14 +71,14 @@ fn overview_line(line: &Line, target: &Assessment) -> Markup {
 fn target(index: usize, TargetStatus { assessment: target, summary, tally, .. }: &TargetStatus, now: f64) -> Markup {
     html! {
         section id={ "target-" (index) } {
-            h2 { (target.name) span class={ "badge " (target.verdict) } { (target.verdict) } }
-            p { (summary) @if let Some(since) = target.since { span.quiet { " (since " (units::timestamp(since)) ")" } } }
+            h2 { (target.name) span class={ "badge " (target.verdict.state) } { (target.verdict.state) } }
+            p { (summary) @if let Some(since) = target.verdict.since { span.quiet { " (since " (units::timestamp(since)) ")" } } }
             (sections::explanation(target.lost_time.as_ref(), &target.suspects, &target.findings))
             (charts(target, &tally.charts, now))
             div.grid {
                 div { h3 { "Device stack" } (sections::stack(&target.storage)) }
                 div { h3 { "Write budget" } (budget(target)) }
-                div { h3 { "Events (UTC)" } (sections::events(event::most_telling(target.events.iter(), EVENTS_SHOWN).rev())) }
+                div { h3 { "Events (UTC)" } (sections::events(notes::most_telling(&target.events, EVENTS_SHOWN).iter().rev())) }
             }
         }
     }
@@ -98,25 +98,26 @@ pub fn charts(target: &Assessment, charts: &TargetCharts, now: f64) -> Markup {
 fn workload(workload: &WorkloadAssessment, target: &Assessment, timeline: Timeline, chart: Option<&Chart>) -> Markup {
     let (label, levels) =
         (format!("Throughput of {}", workload.workload), &[("baseline", workload.baseline_bytes_per_second)]);
+    let speed = workload.speed().format();
     let is_in_headline = target.workloads.iter().all(|each| each.is_failing() && each.message == workload.message);
     html! {
         figure {
             figcaption {
                 b title=(workload.description) { (workload.workload) }
-                span class=(workload.state) { (workload.state) @if workload.state > State::Learning { " (" (workload.rule) ")" } }
+                span class=(workload.verdict.state) { (workload.verdict.state) @if workload.verdict.state > State::Learning { " (" (workload.verdict.rule) ")" } }
             }
             div.quiet {
-                @if let Some((recent, ratio)) = workload.recent_bytes_per_second().zip(workload.ratio) {
-                    "recent " (units::rate(recent)) " (" (units::ratio(ratio)) "), "
+                @if let Some((recent, ratio)) = workload.recent_bytes_per_second().zip(workload.verdict.ratio) {
+                    "recent " (speed(recent)) " (" (units::ratio(ratio)) "), "
                 }
-                @if let Some(baseline) = workload.baseline_bytes_per_second { "baseline " (units::rate(baseline)) ", " }
-                (workload.bytes_per_second.map_or("no current result".into(), |rate| format!("latest {}", units::rate(rate))))
+                @if let Some(baseline) = workload.baseline_bytes_per_second { "baseline " (speed(baseline)) ", " }
+                (workload.bytes_per_second.map_or("no current result".into(), |rate| format!("latest {}", speed(rate))))
             }
             @if let Some(learnt) = workload.runs_to_learn.map(|left| target.learning_runs.saturating_sub(left)) {
                 div.quiet { progress max=(target.learning_runs) value=(learnt) {} " " (learnt) " of " (target.learning_runs) " runs" }
             }
             @if let Some(message) = workload.message.as_ref().filter(|_| !is_in_headline) { div.failing[workload.is_failing()] { (message) } }
-            (chart::render(Figure { label, chart, levels, show: units::rate }, timeline))
+            (chart::render(Figure { label, chart, levels, show: speed }, timeline))
         }
     }
 }
@@ -130,7 +131,7 @@ fn beats(heartbeat: &HeartbeatAssessment, timeline: Timeline, charts: &TargetCha
     let of_slowest = [("baseline", heartbeat.baseline_p99_seconds), ("ceiling", heartbeat.max_sync_p99_seconds)];
     html! {
         h3 { "Heartbeat" }
-        p { span class=(heartbeat.state) { (heartbeat.state) @if heartbeat.state > State::Learning { " (" (heartbeat.rule) ")" } } " " span.quiet { (heartbeat::figures(heartbeat)) } }
+        p { span class=(heartbeat.verdict.state) { (heartbeat.verdict.state) @if heartbeat.verdict.state > State::Learning { " (" (heartbeat.verdict.rule) ")" } } " " span.quiet { (heartbeat::figures(heartbeat)) } }
         div.grid {
             (figure(MEDIAN_BEAT, "Median of each 30 beats", &of_median[..]))
             (figure(SLOWEST_BEAT, "Slowest of each 30 beats", &of_slowest[..]))

@@ -1,6 +1,6 @@
 //! A ratio with its interval, in words.
 
-use crate::judge::interval::Ratio;
+use crate::judge::compare::ratio::Ratio;
 use crate::units;
 
 /// From here on a factor reads better than a percentage.
@@ -16,12 +16,12 @@ pub fn of_time(ratio: Ratio) -> String {
 }
 
 pub fn bounds(ratio: Ratio) -> String {
-    let [low, high] = ratio.range().map(units::ratio);
+    let [low, high] = ratio.bounds().map(units::ratio);
     format!("{} to {high}", low.trim_end_matches('x'))
 }
 
 fn in_words(ratio: Ratio, less: &str, more: &str) -> String {
-    let ([low, high], value) = (ratio.range(), ratio.value);
+    let ([low, high], value) = (ratio.bounds(), ratio.value);
     let percent = |ratio: f64| 100.0 * (ratio - 1.0).abs();
     if ratio.low.is_none() {
         format!("{}, with no interval", units::ratio(value))

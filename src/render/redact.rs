@@ -11,7 +11,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use crate::judge::changes::Change;
+use crate::judge::explain::changes::Change;
 
 /// The fields whose values are names, each with the word for its stand-ins.
 const NAMING: [(&str, &str); 11] = [

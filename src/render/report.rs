@@ -6,12 +6,11 @@ use std::time::Duration;
 use super::text::{Text, cell};
 use crate::config::Target;
 use crate::host::sources::Availability;
-use crate::judge::durability::{Ladder, Rung};
-use crate::judge::effort::Effort;
-use crate::judge::limits::{Limit, Miss};
-use crate::judge::report::{Report, ReportTarget};
-use crate::judge::result::WorkloadResult;
-use crate::judge::shape::Shape;
+use crate::judge::compare::effort::Effort;
+use crate::judge::compare::policy::{Limit, Miss};
+use crate::judge::compare::report::{Report, ReportTarget};
+use crate::judge::compare::result::WorkloadResult;
+use crate::judge::findings::durability::{Ladder, Rung};
 use crate::probe::run::Outcome;
 use crate::units;
 
@@ -66,13 +65,13 @@ fn write_storage(text: &mut Text, target: &ReportTarget) {
 fn row(result: &WorkloadResult) -> Vec<String> {
     vec![
         result.workload.clone(),
-        cell(result.bytes_per_second, units::rate),
+        cell(result.bytes_per_second, result.speed().format()),
         cell(result.spread, |spread| format!("{:.0}%", spread * 100.0)),
         cell(result.operations_per_second, |rate| format!("{rate:.0}")),
         cell(result.p50_seconds, units::latency),
         cell(result.p99_seconds, units::latency),
         cell(result.sync_seconds, units::latency),
-        cell(result.commit_p99_seconds.filter(|_| Shape::of_result(result).syncs_each_write), units::latency),
+        cell(if result.shape().syncs_each_write { result.commit_p99_seconds } else { None }, units::latency),
         cell(result.flushes_per_sync, |flushes| format!("{flushes:.2}")),
         cell(result.device_bytes_per_second, units::rate),
         if result.outcome == Outcome::Measured {

@@ -4,10 +4,10 @@ use maud::{DOCTYPE, Markup, PreEscaped, html};
 
 use super::lost_time;
 use crate::host::storage::Storage;
-use crate::judge::event::Note;
-use crate::judge::finding::Reported;
-use crate::judge::lost_time::LostTime;
-use crate::judge::suspects::Suspect;
+use crate::judge::explain::lost_time::LostTime;
+use crate::judge::explain::suspects::Suspect;
+use crate::judge::findings::finding::Reported;
+use crate::judge::monitor::notes::Note;
 use crate::units;
 
 pub fn document(title: &str, head: Markup, body: Markup) -> String {

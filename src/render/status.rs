@@ -4,8 +4,8 @@ use super::overview::{self, Line};
 use super::text::{self, Text, cell};
 use super::view::{Status, TargetStatus};
 use super::{application, heartbeat, summary};
-use crate::judge::assessment::{Assessment, WorkloadAssessment};
-use crate::judge::changes::Change;
+use crate::judge::explain::changes::Change;
+use crate::judge::monitor::assessment::{Assessment, WorkloadAssessment};
 use crate::probe::run::Reason;
 use crate::units;
 
@@ -50,10 +50,15 @@ fn write_overview(text: &mut Text, status: &Status, lines: &[Line]) {
 }
 
 fn write_target(text: &mut Text, TargetStatus { assessment: target, summary, .. }: &TargetStatus, line: &Line) {
-    let word = target.verdict.to_string().to_uppercase();
-    text.line_with_state(&format!("{}  ", target.name), target.verdict, &word, &format!("  {summary}"));
-    if let Some(since) = target.since {
-        text.line(format!("  since    {}, {}, by the rule {}", units::timestamp(since), line.lasting, target.rule));
+    let word = target.verdict.state.to_string().to_uppercase();
+    text.line_with_state(&format!("{}  ", target.name), target.verdict.state, &word, &format!("  {summary}"));
+    if let Some(since) = target.verdict.since {
+        text.line(format!(
+            "  since    {}, {}, by the rule {}",
+            units::timestamp(since),
+            line.lasting,
+            target.verdict.rule
+        ));
     }
     text.lost_time(target.lost_time.as_ref());
     write_changes(text, target);
@@ -61,8 +66,8 @@ fn write_target(text: &mut Text, TargetStatus { assessment: target, summary, .. 
     text.line("");
     write_workloads(text, &target.workloads);
     if let Some(each) = &target.heartbeat {
-        let rest = format!(" ({}): {}", each.rule, heartbeat::figures(each));
-        text.line_with_state("  heartbeat ", each.state, &each.state.to_string(), &rest);
+        let rest = format!(" ({}): {}", each.verdict.rule, heartbeat::figures(each));
+        text.line_with_state("  heartbeat ", each.verdict.state, &each.verdict.state.to_string(), &rest);
     }
     target.application.iter().for_each(|each| text.line(format!("  application {}", application::line(each))));
     let [spent, budget] = [target.budget.spent_bytes, target.budget.bytes].map(units::size);
@@ -101,28 +106,29 @@ fn write_workloads(text: &mut Text, workloads: &[WorkloadAssessment]) {
     // Names of workloads are ASCII, so a column of the header is a byte of each row.
     let column = lines[0].find("state").unwrap_or_default();
     for (line, workload) in lines[1..].iter().zip(workloads) {
-        let word = workload.state.to_string();
+        let word = workload.verdict.state.to_string();
         match line.split_at_checked(column).and_then(|(before, rest)| Some((before, rest.strip_prefix(&word)?))) {
-            Some((before, after)) => text.line_with_state(before, workload.state, &word, after),
+            Some((before, after)) => text.line_with_state(before, workload.verdict.state, &word, after),
             None => text.line(line),
         }
     }
 }
 
 fn row(workload: &WorkloadAssessment) -> Vec<String> {
+    let speed = workload.speed().format();
     vec![
         workload.workload.clone(),
-        workload.state.to_string(),
-        cell(workload.bytes_per_second, units::rate),
-        cell(workload.recent_bytes_per_second(), units::rate),
-        cell(workload.baseline_bytes_per_second, units::rate),
-        cell(workload.ratio, units::ratio),
+        workload.verdict.state.to_string(),
+        cell(workload.bytes_per_second, speed),
+        cell(workload.recent_bytes_per_second(), speed),
+        cell(workload.baseline_bytes_per_second, speed),
+        cell(workload.verdict.ratio, units::ratio),
         cell(workload.flushes_per_sync, |flushes| format!("{flushes:.2}")),
         cell(workload.reason, |reason| {
             if reason == Reason::Ok { reason.outcome().to_string() } else { format!("{} ({reason})", reason.outcome()) }
         }),
-        workload.rule.to_string(),
-        cell(workload.since, units::timestamp),
+        workload.verdict.rule.to_string(),
+        cell(workload.verdict.since, units::timestamp),
     ]
 }
 
@@ -134,4 +140,10 @@ pub fn pauses(status: &Status) -> Text {
         text.line(format!("{}: {}", target.name, state.unwrap_or("probing".into())));
     }
     text
+}
+
+pub fn why_no_fresh_verdict(target: &Assessment) -> String {
+    let cause = target.pause.map(summary::pause).or(target.hold.as_ref().map(summary::hold));
+    let cause = cause.map(|cause| format!("; it is {cause}")).unwrap_or_default();
+    format!("{} has no verdict from fresh runs{cause}", target.name)
 }

@@ -1,19 +1,18 @@
 //! A verdict in one line.
 
 use super::{heartbeat, lost_time};
-use crate::judge::assessment::{Assessment, WorkloadAssessment};
-use crate::judge::detector::Rule;
-use crate::judge::finding::Kind;
-use crate::judge::memory::{Hold, Pause};
-use crate::judge::symptom::Symptom;
-use crate::judge::verdict::{Basis, State};
+use crate::judge::explain::symptom::Symptom;
+use crate::judge::findings::finding::Kind;
+use crate::judge::monitor::assessment::{Assessment, WorkloadAssessment};
+use crate::judge::monitor::holds::{Hold, Period};
+use crate::judge::verdict::{Rule, State};
 use crate::probe::run::{Outcome, Reason};
 use crate::units;
 
 /// None if no workload moved.
 pub fn headline(symptom: &Symptom) -> Option<String> {
     let worst = symptom.worst.as_ref()?;
-    let [before, after] = [worst.before, worst.after].map(|sample| units::rate(sample.bytes_per_second));
+    let [before, after] = [worst.before, worst.after].map(|sample| worst.shape.speed().show(sample.bytes_per_second));
     let unmoved = if symptom.is_rest_flat { "unchanged" } else { "within their noise" };
     let share = |writes| if symptom.has_judged(|shape| shape.writes == writes) { "" } else { "some " };
     let others = match (symptom.reads_moved, symptom.writes_moved) {
@@ -22,50 +21,58 @@ pub fn headline(symptom: &Symptom) -> Option<String> {
         (Some(true), Some(true)) => ", reads and writes both moved".into(),
         _ => String::new(),
     };
-    let writes_gained = symptom.worst_write.as_ref().is_some_and(|write| write.state == State::Faster);
+    let writes_gained = symptom.worst_write.as_ref().is_some_and(|write| write.state() == State::Faster);
     let warning = if writes_gained { "; faster can mean unsafe: check that syncs are still durable" } else { "" };
-    let (before, ratio) = (before.trim_end_matches(" MB/s"), units::ratio(worst.ratio()));
+    let unit = &after[after.find(' ').unwrap_or(after.len())..];
+    let (before, ratio) = (before.trim_end_matches(unit), units::ratio(worst.ratio()));
     Some(format!("{} {before} -> {after} ({ratio}){others}{warning}", worst.workload))
 }
 
-pub fn pause(pause: Pause) -> String {
+pub fn pause(pause: Period) -> String {
     format!("paused until {}", pause.until.map_or("resumed".into(), units::timestamp))
 }
 
 pub fn hold(hold: &Hold) -> String {
-    format!("held until {}: {}", hold.span.until.map_or("resumed".into(), units::timestamp), hold.reason)
+    format!("held until {}: {}", hold.period.until.map_or("resumed".into(), units::timestamp), hold.reason)
 }
 
 /// Of the workload that has the furthest to go.
 pub fn progress(target: &Assessment) -> Option<String> {
-    let learning = target.workloads.iter().filter(|workload| workload.state == State::Learning);
+    let learning = target.workloads.iter().filter(|workload| workload.verdict.state == State::Learning);
     let (left, all) = (learning.filter_map(|workload| workload.runs_to_learn).max()?, target.learning_runs);
     let wait = units::span((left as f64 * target.interval_seconds).max(1.0));
     Some(format!("{} of {all} runs; first verdict in about {wait}", all.saturating_sub(left)))
 }
 
 pub fn of_target(target: &Assessment, stall_seconds: f64) -> String {
-    let mut worst = target.workloads.iter().filter(|workload| workload.state == target.verdict);
-    let has_moved = target.verdict.has_moved();
+    let mut worst = target.workloads.iter().filter(|workload| workload.verdict.state == target.verdict.state);
+    let has_moved = target.verdict.state.has_moved();
     let waiting = target.heartbeat.as_ref().and_then(|heartbeat| heartbeat.waiting_seconds);
     let obstacle = obstacle(target, stall_seconds);
-    let stall =
-        waiting.filter(|_| obstacle.is_none()).map(|seconds| format!("stalled: a sync has waited for {seconds:.0} s"));
+    let stall = match waiting {
+        Some(seconds) if obstacle.is_none() => Some(format!("stalled: a sync has waited for {seconds:.0} s")),
+        _ => None,
+    };
+    // A verdict is the headline, and a short stall comes after it.
+    let (stall_first, stall_last) = if has_moved { (None, stall) } else { (stall, None) };
     // Short of a verdict, the heartbeat adds nothing to the workloads' verdict or to their obstacle.
-    let syncs =
-        target.heartbeat.as_ref().filter(|heartbeat| heartbeat.state.has_moved() || (obstacle.is_none() && !has_moved));
+    let syncs = target
+        .heartbeat
+        .as_ref()
+        .filter(|heartbeat| heartbeat.verdict.state.has_moved() || (obstacle.is_none() && !has_moved));
     let is_throttled = target.findings.iter().any(|finding| finding.kind == Kind::ApplicationThrottled);
-    let is_by_syncs = syncs.is_some_and(|heartbeat| heartbeat.state == target.verdict && heartbeat.judged);
-    let leading = target.leading().or(worst.clone().find(|_| has_moved));
+    let is_by_syncs =
+        syncs.is_some_and(|heartbeat| heartbeat.verdict.state == target.verdict.state && heartbeat.judged);
+    let leading = target.leading().or(if has_moved { worst.clone().next() } else { None });
     let parts = [
         target.pause.map(pause),
         target.hold.as_ref().map(hold),
         obstacle,
-        stall.clone().filter(|_| !has_moved),
+        stall_first,
         is_throttled.then(|| "the application is held at an I/O limit of its cgroup".into()),
         leading.and_then(|workload| verdict(workload, target)),
         syncs.and_then(heartbeat::headline),
-        stall.filter(|_| has_moved),
+        stall_last,
         target.lost_time.as_ref().and_then(|lost| lost.cap).map(lost_time::cap),
         worst
             .clone()
@@ -86,7 +93,7 @@ fn obstacle(target: &Assessment, stall_seconds: f64) -> Option<String> {
     let is_held_up = |workload: &&WorkloadAssessment| {
         workload.is_failing()
             || (workload.reason != Some(Reason::Paused)
-                && workload.reason.map(Basis::NotMeasured) == Some(workload.rule))
+                && workload.reason.map(Rule::NotMeasured) == Some(workload.verdict.rule))
     };
     let held_up = || target.workloads.iter().filter(is_held_up);
     let workload = held_up().max_by_key(|workload| workload.outcome)?;
@@ -101,20 +108,20 @@ fn obstacle(target: &Assessment, stall_seconds: f64) -> Option<String> {
 
 fn verdict(workload: &WorkloadAssessment, target: &Assessment) -> Option<String> {
     let name = &workload.workload;
-    Some(match workload.rule {
-        Basis::WithinBaseline => "no workload has moved from its baseline".into(),
-        Basis::NoBaseline => format!("learning what is normal: {}", progress(target)?),
-        Basis::AwaitingRuns => "waiting for fresh runs".into(),
-        Basis::Stale => format!("{name} has had no result for three intervals"),
-        Basis::SlowUnderLoad => format!(
+    Some(match workload.verdict.rule {
+        Rule::WithinBaseline => "no workload has moved from its baseline".into(),
+        Rule::NoBaseline => format!("learning what is normal: {}", progress(target)?),
+        Rule::AwaitingRuns => "waiting for fresh runs".into(),
+        Rule::Stale => format!("{name} has had no result for three intervals"),
+        Rule::SlowUnderLoad => format!(
             "{name} is at {} of its baseline, and the host is so much busier than usual that load may explain it",
-            units::ratio(workload.ratio?)
+            units::ratio(workload.verdict.ratio?)
         ),
-        Basis::NotMeasured(Reason::Paused) if target.pause.is_none() => "there has been no run since the pause".into(),
-        Basis::NotMeasured(_) | Basis::SlowSyncs(_) | Basis::Held => return None,
-        Basis::Fired(Rule::UnderFloor) => {
-            format!("{name} is below its floor of {}", units::rate(workload.floor_bytes_per_second?))
+        Rule::NotMeasured(Reason::Paused) if target.pause.is_none() => "there has been no run since the pause".into(),
+        Rule::UnderFloor => {
+            format!("{name} is below its floor of {}", workload.speed().show(workload.floor_bytes_per_second?))
         }
-        Basis::Fired(_) => headline(&target.symptom)?,
+        rule if rule.state().has_moved() => headline(&target.symptom)?,
+        _ => return None,
     })
 }

@@ -6,11 +6,12 @@ use super::status::{self, Detail};
 use super::view::{Status, Tally, TargetStatus};
 use super::{page, summary};
 use crate::host::Switch;
-use crate::judge::event::{Command, Event};
+use crate::judge::monitor::event::{Command, Event};
 use crate::judge::tests::Host;
 use crate::judge::verdict::State;
 use crate::probe::placement::Placement;
 use crate::probe::run::Reason;
+use crate::probe::workload::{Pattern, Workload, WorkloadSpec};
 use crate::units;
 
 /// As the targets of one daemon, at the first one's time.
@@ -35,7 +36,7 @@ fn collapsed_by_barriers() -> Host {
     host.storage.barriers = Switch::Off;
     let mut host = host.after_a_day();
     (host.storage.barriers, host.writes) = (Switch::On, 0.02);
-    host.until(|target| target.verdict == State::Collapsed);
+    host.until(|target| target.verdict.state == State::Collapsed);
     host
 }
 
@@ -55,6 +56,33 @@ fn the_worst_of_twelve_targets_comes_first_and_all_fit_on_a_screen() {
     assert!(lines[2..12].iter().all(|line| line.starts_with("fine  HEALTHY    for ")), "{lines:#?}");
     let details = |lines: &[String]| lines.iter().filter(|line| line.starts_with("  workload ")).count();
     assert_eq!((details(&lines), details(&screen(&status, Detail::OfAll))), (2, 12));
+}
+
+#[test]
+fn a_target_that_is_collapsed_and_stalled_is_both_everywhere() {
+    let (mut host, healthy) = (collapsed_by_barriers(), Host::learnt());
+    host.obstacle = Some(Reason::Deadline);
+    host.round();
+    let of_daemon = status_of(&[("db", &host), ("fine", &healthy)]);
+    let as_status_gets_it = serde_json::from_str(&serde_json::to_string(&of_daemon).unwrap()).unwrap();
+    let lines = screen(&as_status_gets_it, Detail::OfAll);
+    let what = "buffered_fsync_4 at 0.02x; stalled; barriers off";
+    assert!(lines[0].contains("COLLAPSED") && lines[0].contains(what), "{lines:#?}");
+    assert!(page::render(&of_daemon).contains(what));
+    assert_eq!(lines, screen(&of_daemon, Detail::OfAll));
+}
+
+#[test]
+fn a_workload_that_moves_no_data_is_given_in_operations() {
+    let mut host = Host::new();
+    host.spec.workloads[1] = WorkloadSpec::new(&Workload::new("own", Pattern::Metadata, 60), 0);
+    host.reload();
+    host.rounds_at([0.01; 20].into_iter().chain([0.000_005; 6]));
+    assert!(host.summary().starts_with("own 4820 -> 2.41 ops/s"), "{}", host.summary());
+    let status = status_of(&[("db", &host)]);
+    let row = screen(&status, Detail::OfAll).into_iter().find(|line| line.starts_with("  own ")).unwrap();
+    assert!(row.contains("2.41 ops/s") && !row.contains("B/s"), "{row}");
+    assert!(page::render(&status).contains("latest 2.41 ops/s"));
 }
 
 #[test]
@@ -109,7 +137,7 @@ fn each_change_is_printed_once_with_its_own_time() {
     };
     check(&host);
     host.writes = 0.02;
-    host.until(|target| target.verdict == State::Collapsed);
+    host.until(|target| target.verdict.state == State::Collapsed);
     check(&host);
     assert!(host.accept(false));
     host.command(Command::Undo);

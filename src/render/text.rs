@@ -5,10 +5,10 @@ use comfy_table::{CellAlignment, Table, presets};
 
 use super::lost_time;
 use crate::host::text::printable;
-use crate::judge::finding::Reported;
-use crate::judge::limits::Miss;
-use crate::judge::lost_time::LostTime;
-use crate::judge::suspects::Suspect;
+use crate::judge::compare::policy::Miss;
+use crate::judge::explain::lost_time::LostTime;
+use crate::judge::explain::suspects::Suspect;
+use crate::judge::findings::finding::Reported;
 use crate::judge::verdict::State;
 
 /// A dash for what is not known.
@@ -69,7 +69,9 @@ impl Text {
     }
 
     pub fn misses<'a>(&mut self, misses: impl IntoIterator<Item = &'a Miss>) {
-        misses.into_iter().for_each(|miss| self.line(format!("  missed   {miss}")));
+        for miss in misses {
+            self.line(format!("  missed   {miss}: {}", miss.state));
+        }
     }
 
     pub fn into_string(self) -> String {

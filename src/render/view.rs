@@ -9,10 +9,9 @@ use serde::{Deserialize, Serialize};
 use crate::host::kernel::Kernel;
 use crate::host::snapshot::HostFacts;
 use crate::host::sources::Sources;
-use crate::judge::assessment::Assessment;
+use crate::judge::monitor::assessment::Assessment;
 use crate::probe::database;
 use crate::probe::run::{Latency, Outcome, Reason, Run, Timing};
-use crate::probe::workload::WorkloadSpec;
 use crate::store::charts::TargetCharts;
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -67,15 +66,9 @@ pub struct TargetStatus {
     pub inside_database: Option<String>,
     /// Only where the page of evidence was asked for.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub evidence: Option<Evidence>,
+    pub charts: Option<TargetCharts>,
     #[serde(skip)]
     pub tally: Rc<Tally>,
-}
-
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub struct Evidence {
-    pub charts: TargetCharts,
-    pub workloads: Vec<WorkloadSpec>,
 }
 
 /// What is counted of a target for its metrics and charts, by workload. No verdict rests on it.

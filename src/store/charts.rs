@@ -4,9 +4,9 @@ use std::collections::{BTreeMap, VecDeque};
 
 use serde::{Deserialize, Serialize};
 
-use crate::judge::event::{Command, Event};
-use crate::judge::heartbeat::block::seconds;
-use crate::judge::heartbeat::pulse::Pulse;
+use crate::judge::monitor::event::{Command, Event};
+use crate::judge::monitor::pulse::Pulse;
+use crate::judge::track::observation::seconds;
 use crate::probe::run::{Outcome, Run};
 use crate::stats;
 

@@ -3,18 +3,20 @@
 use std::collections::HashMap;
 use std::fs::{self, File};
 use std::io::{self, ErrorKind, Write};
+use std::ops::RangeInclusive;
 use std::path::{Path, PathBuf};
 
-use serde::de::DeserializeOwned;
+use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
 
 use super::charts::Charts;
-use super::format1;
-use super::format2::{self, HostFile, TargetFile};
+use super::format3::{self, HostFile, TargetFile};
 use super::history::{self, Entry};
+use super::{format1, format2};
 use crate::host::sources::{entries, file_name};
-use crate::judge::memory::Memory;
-use crate::judge::target::Target;
+use crate::judge::monitor::memory::Memory;
+use crate::judge::monitor::target::Target;
 use crate::process::lock::Lock;
 use crate::units;
 
@@ -37,7 +39,7 @@ pub struct Contents {
 pub struct Loaded {
     /// None until a target of format 1 has a file of its own.
     pub file: Option<String>,
-    pub target: format2::Target,
+    pub memory: Memory,
     /// Its events in the history lead to this state.
     pub is_in_step: bool,
 }
@@ -72,41 +74,49 @@ pub fn load(folder: &Path) -> io::Result<Contents> {
     // A save that outlived its daemon has yet to add its lines, which the state read now will not follow from.
     let is_being_written = File::open(folder).is_ok_and(|folder| Lock::State.is_held(folder) == Ok(true));
     // This also fails for a folder that cannot be entered, which would list as empty.
-    contents.host = contents.read(folder, HOST, format2::FORMAT)?;
+    contents.host =
+        contents.read(folder, HOST, format2::FORMAT..=format3::FORMAT, |file| HostFile::deserialize(file))?;
     let mut files = Vec::new();
     let names = entries(folder).into_iter().map(|path| file_name(&path));
     for name in names.filter(|name| name.starts_with("target-") && name.ends_with(".json")) {
-        if let Some(TargetFile { mark, target, .. }) = contents.read(folder, &name, format2::FORMAT)? {
-            files.push((name, mark, Target::new(target.into())));
-        }
+        files.extend(
+            contents.read(folder, &name, format2::FORMAT..=format3::FORMAT, read_target)?.map(|file| (name, file)),
+        );
     }
     let followed = contents.apply_history(folder, &mut files);
-    let is_in_step = |index| !is_being_written && followed.contains(&index);
-    let mut targets = Vec::from_iter(
-        (0..).zip(files).map(|(index, (name, _, target))| (Some(name), target.memory, is_in_step(index))),
-    );
-    if let Some(old) = contents.read::<format1::File>(folder, FORMAT_1, format1::FORMAT)? {
-        let (host, migrated) = old.migrate(&contents.charts);
-        contents.host.get_or_insert(host);
-        let own_files = targets.len();
-        for old in migrated {
-            let is_same = |new: &Memory| new.spec.path == old.spec.path || new.spec.name == old.spec.name;
-            match targets[..own_files].iter_mut().find(|(_, new, _)| is_same(new)) {
-                None => targets.push((None, old, false)),
-                Some((_, new, is_in_step)) => *is_in_step &= !format1::carry_over(old, new),
-            }
-        }
+    for (index, (name, file)) in files.into_iter().enumerate() {
+        // Another version judged its events, and this one might not come to the same state by them.
+        let is_in_step = file.format == format3::FORMAT && !is_being_written && followed.contains(&index);
+        contents.targets.push(Loaded { file: Some(name), memory: file.target.memory, is_in_step });
     }
-    contents.targets = targets
-        .into_iter()
-        .map(|(file, memory, is_in_step)| Loaded { file, target: memory.into(), is_in_step })
-        .collect();
+    contents.add_format_1(folder)?;
     Ok(contents)
 }
 
+fn read_target(file: &Value) -> serde_json::Result<TargetFile<Target>> {
+    let TargetFile::<IgnoredAny> { format, mark, .. } = TargetFile::deserialize(file)?;
+    let target = &file["target"];
+    let memory = if format == format2::FORMAT { format2::read(target)? } else { Memory::deserialize(target)? };
+    Ok(TargetFile { format, mark, target: Target::new(memory) })
+}
+
 impl Contents {
+    /// Its file is left as it is, and counts for the targets that have none of their own.
+    fn add_format_1(&mut self, folder: &Path) -> io::Result<()> {
+        let charts = std::mem::take(&mut self.charts);
+        let read = self.read(folder, FORMAT_1, format1::FORMAT..=format1::FORMAT, |file| format1::read(file, &charts));
+        self.charts = charts;
+        let Some((host, mut migrated)) = read? else { return Ok(()) };
+        self.host.get_or_insert(host);
+        for Loaded { memory: Memory { spec, .. }, .. } in &self.targets {
+            migrated.retain(|old| old.spec.path != spec.path && old.spec.name != spec.name);
+        }
+        self.targets.extend(migrated.into_iter().map(|memory| Loaded { file: None, memory, is_in_step: false }));
+        Ok(())
+    }
+
     /// Brings each file's target up to date. Returns the indices of those that the history leads to without a gap.
-    fn apply_history(&mut self, folder: &Path, files: &mut [(String, u32, Target)]) -> Vec<usize> {
+    fn apply_history(&mut self, folder: &Path, files: &mut [(String, TargetFile<Target>)]) -> Vec<usize> {
         // By name, the file that a target's events go on from.
         let mut following: HashMap<String, usize> = HashMap::new();
         for part in history::parts(folder) {
@@ -117,14 +127,15 @@ impl Contents {
                     Entry::Event(event) => {
                         charts.add(now.unix, &event);
                         if let Some(index) = following.get(&line.target) {
-                            files[*index].2.apply(now, event);
+                            files[*index].1.target.apply(now, event);
                         }
                     }
                     Entry::Run(run) => charts.add_run(&run),
                     Entry::Saved { mark } => {
                         following.remove(&line.target);
-                        following
-                            .extend(files.iter().position(|file| file.1 == mark).map(|index| (line.target, index)));
+                        following.extend(
+                            files.iter().position(|(_, file)| file.mark == mark).map(|index| (line.target, index)),
+                        );
                     }
                     Entry::Restored { repeats: false, .. } => drop(following.remove(&line.target)),
                     Entry::Restored { .. } => {}
@@ -139,21 +150,24 @@ impl Contents {
     }
 
     /// None if the file is not there, or is unusable.
-    fn read<T: DeserializeOwned>(&mut self, folder: &Path, name: &str, wanted: u64) -> io::Result<Option<T>> {
-        #[derive(Deserialize)]
-        struct Versioned {
-            format: u64,
-        }
+    fn read<T>(
+        &mut self,
+        folder: &Path,
+        name: &str,
+        formats: RangeInclusive<u64>,
+        parse: impl FnOnce(&Value) -> serde_json::Result<T>,
+    ) -> io::Result<Option<T>> {
         let bytes = match fs::read(folder.join(name)) {
             Err(error) if error.kind() == ErrorKind::NotFound => return Ok(None),
             bytes => bytes?,
         };
         let corrupt = |error| format!("it is corrupt: {error}");
-        let parsed = serde_json::from_slice(&bytes).map_err(corrupt).and_then(|Versioned { format }| {
-            if format != wanted {
-                return Err(format!("it has format {format}, and this version reads format {wanted}"));
+        let parsed = serde_json::from_slice(&bytes).map_err(corrupt).and_then(|file: Value| {
+            let format = u64::deserialize(&file["format"]).map_err(corrupt)?;
+            if !formats.contains(&format) {
+                return Err(format!("it has format {format}, and this version reads format {}", formats.end()));
             }
-            serde_json::from_slice(&bytes).map_err(corrupt)
+            parse(&file).map_err(corrupt)
         });
         Ok(parsed.map_err(|why| self.unusable.push((name.into(), why))).ok())
     }

@@ -3,31 +3,39 @@
 use std::collections::BTreeMap;
 
 use serde::Deserialize;
+use serde_json::Value;
 
 use super::charts::Charts;
-use super::format2::{self, HostFile};
-use super::lenient;
-use super::sample::converted;
+use super::format3::{self, HostFile};
+use super::migration::{self, Refining};
 use crate::host::log_line::LogLine;
-use crate::judge::baseline::{self, clipped_mean};
-use crate::judge::detector::Rule;
-use crate::judge::event::{Note, NoteKind};
-use crate::judge::memory::{self, SeriesKey, WorkloadMemory};
-use crate::judge::references::References;
-use crate::judge::series::Series;
-use crate::judge::settings::MITIGATIONS;
-use crate::judge::spec::TargetSpec;
-use crate::judge::verdict::State;
-use crate::judge::{changes, sample};
+use crate::judge::explain::changes;
+use crate::judge::explain::references::References;
+use crate::judge::explain::settings::MITIGATIONS;
+use crate::judge::monitor::holds::{Holds, Period};
+use crate::judge::monitor::memory;
+use crate::judge::monitor::notes::{Note, NoteKind};
+use crate::judge::monitor::spec::TargetSpec;
+use crate::judge::monitor::workload::{Definition, WorkloadMemory};
+use crate::judge::track::baseline::{self, clipped_mean};
+use crate::judge::verdict::{Rule, State};
+use crate::judge::{sample, track};
 use crate::probe::budget::{BootClock, Ledger};
 use crate::probe::home::Home;
 use crate::probe::run::Load;
-use crate::stats;
+use crate::{lenient, stats};
 
 pub const FORMAT: u64 = 1;
 
+/// `charts` hold the runs of its history.
+pub fn read(file: &Value, charts: &Charts) -> serde_json::Result<(HostFile, Vec<memory::Memory>)> {
+    let File { targets, kernel_log, kernel_log_boot_id } = File::deserialize(file)?;
+    let host = HostFile { format: format3::FORMAT, boot_id: kernel_log_boot_id, kernel_log };
+    Ok((host, targets.into_iter().map(|(name, target)| target.migrate(name, charts)).collect()))
+}
+
 #[derive(Deserialize)]
-pub struct File {
+struct File {
     targets: BTreeMap<String, Target>,
     #[serde(deserialize_with = "lenient::list")]
     kernel_log: Vec<LogLine>,
@@ -39,7 +47,7 @@ struct Target {
     memory: Memory,
     ledger: Ledger,
     home: Option<Home>,
-    pause: Option<memory::Pause>,
+    pause: Option<Period>,
     pause_ends: Option<BootClock>,
 }
 
@@ -78,15 +86,7 @@ struct Baseline {
     /// In bytes a second.
     upper_quartile: f64,
     spread: f64,
-    refining: Option<Refining>,
-}
-
-#[derive(Deserialize)]
-struct Refining {
-    rates: Vec<f64>,
-    detailed: Vec<Sample>,
-    seconds: f64,
-    seconds_at_last_rate: f64,
+    refining: Option<Refining<Sample>>,
 }
 
 #[derive(Deserialize)]
@@ -104,31 +104,6 @@ struct Settings {
     lists: BTreeMap<String, BTreeMap<String, String>>,
 }
 
-impl File {
-    /// `charts` hold the runs of its history.
-    pub fn migrate(self, charts: &Charts) -> (HostFile, Vec<memory::Memory>) {
-        let host = HostFile { format: format2::FORMAT, boot_id: self.kernel_log_boot_id, kernel_log: self.kernel_log };
-        (host, self.targets.into_iter().map(|(name, target)| target.migrate(name, charts)).collect())
-    }
-}
-
-/// Takes into `new` the commands that the earlier release was given during a rollback. True if there were any.
-pub fn carry_over(old: memory::Memory, new: &mut memory::Memory) -> bool {
-    const MOVES_BASELINES: [&str; 2] = ["the recent runs were accepted as the baseline", "the baseline was reset"];
-    let last_seen = new.notes.iter().map(|note| note.time).fold(f64::MIN, f64::max);
-    let is_new_command = |note: &&Note| note.kind == NoteKind::Operator && note.time > last_seen;
-    let commands = Vec::from_iter(old.notes.iter().filter(is_new_command).cloned());
-    if commands.iter().any(|note| ["paused", "resumed"].contains(&&*note.message)) {
-        new.pause = old.pause.map(|pause| memory::Pause { until_uptime: None, ..pause });
-    }
-    if let Some(command) = commands.iter().rfind(|note| MOVES_BASELINES.contains(&&*note.message)) {
-        let (replaced, notes) = (Some(new.baselines(command.time)), std::mem::take(&mut new.notes));
-        *new = memory::Memory { replaced, notes, pause: new.pause, hold: new.hold.take(), ..old };
-    }
-    new.notes.extend(commands.iter().cloned());
-    !commands.is_empty()
-}
-
 impl Target {
     fn migrate(self, name: String, charts: &Charts) -> memory::Memory {
         let Memory { tracks, learnt_under, healthy_under, current, boot_id, events } = self.memory;
@@ -141,37 +116,36 @@ impl Target {
             let history = chart.iter().flat_map(|chart| &chart.0).filter(|point| !point.contended);
             let is_its_verdict =
                 |note: &&Note| note.kind == NoteKind::Verdict && note.message.starts_with(&format!("{workload} "));
+            let since = events.iter().rfind(is_its_verdict).map(|note| note.time);
+            let (state, track) = (track.state, track.migrate(history.map(|point| point.value).collect()));
             WorkloadMemory {
-                state: track.state,
-                since: events.iter().rfind(is_its_verdict).map(|note| note.time),
-                series: track.migrate(history.map(|point| point.value).collect()),
-                ..WorkloadMemory::new(SeriesKey::Described { name: workload, description: definition })
+                announced: migration::verdict(state, track.fired.first().copied(), since),
+                ..WorkloadMemory::new(Definition::Described { name: workload, description: definition }, track)
             }
         });
         // Format 1 has the time of a change only in its note, which begins with the setting's name.
         let of_changes = events.iter().filter(|note| note.kind == NoteKind::Change);
         let changed_at = of_changes.filter_map(|note| Some((note.message.split_once(' ')?.0.into(), note.time)));
         let same_boot = self.pause_ends.filter(|ends| Some(&ends.boot_id) == boot_id.as_ref());
+        let until_uptime = same_boot.map(|ends| ends.uptime_seconds as f64);
         let path = self.home.as_ref().map_or(&name, |home| &home.path).clone();
         memory::Memory {
             workloads: workloads.collect(),
             spec: TargetSpec { name, path, ..TargetSpec::default() },
             references: References { current, accepted: normal.clone(), normal, healthy_seconds },
             changed_at: changed_at.collect(),
-            pause: self
-                .pause
-                .map(|pause| memory::Pause { until_uptime: same_boot.map(|ends| ends.uptime_seconds as f64), ..pause }),
+            holds: Holds { pause: self.pause.map(|pause| Period { until_uptime, ..pause }), ..Holds::default() },
             boot_id,
             home: self.home,
             ledger: self.ledger,
-            notes: events.into(),
+            notes: events,
             ..memory::Memory::default()
         }
     }
 }
 
 impl Track {
-    fn migrate(self, history: Vec<f64>) -> Series {
+    fn migrate(self, history: Vec<f64>) -> track::Track {
         let rule = match self.state {
             State::Collapsed if self.baseline.is_none() => Some(Rule::UnderFloor),
             State::Collapsed => Some(Rule::LastingDrop),
@@ -179,18 +153,19 @@ impl Track {
             State::Faster => Some(Rule::Gain),
             _ => None,
         };
-        let recent: Vec<sample::Sample> = converted(self.window);
         // Format 1 kept no mean. How far it lies under the median is taken from runs that are known to be healthy.
-        let healthy_runs = std::cmp::max_by_key(sample::rates(&recent).collect(), history, Vec::len);
-        Series {
-            first_runs: if self.baseline.is_none() { converted(self.held) } else { Vec::new() },
-            baseline: self.baseline.map(|baseline| baseline.migrate(if rule.is_none() { &healthy_runs } else { &[] })),
-            fresh: recent.len(),
-            recent,
-            unlearnt: 0,
+        let healthy_runs =
+            std::cmp::max_by_key(self.window.iter().map(|run| run.bytes_per_second).collect(), history, Vec::len);
+        let baseline = self.baseline.map(|baseline| baseline.migrate(if rule.is_none() { &healthy_runs } else { &[] }));
+        track::Track {
+            first: if baseline.is_none() { migration::observations(self.held, None) } else { Vec::new() },
+            fresh: self.window.len(),
+            recent: migration::observations(self.window, baseline.as_ref()),
+            baseline,
             fired: rule.into_iter().collect(),
             earlier: self.before_judging.map(Into::into),
             doubt: self.doubt,
+            ..track::Track::default()
         }
     }
 }
@@ -199,20 +174,14 @@ impl Baseline {
     fn migrate(self, healthy_runs: &[f64]) -> baseline::Baseline {
         let runs = self.refining.as_ref().map_or(healthy_runs, |refining| &refining.rates);
         let median = stats::median(runs.iter().copied()).unwrap_or(1.0);
+        let typical = sample::Sample::from(self.typical);
         baseline::Baseline {
-            upper_quartile: self.upper_quartile / self.typical.bytes_per_second,
+            upper_quartile: self.upper_quartile / typical.bytes_per_second,
             mean: clipped_mean(runs.iter().map(|rate| rate / median)).min(1.0),
-            typical: self.typical.into(),
             spread: self.spread,
-            refining: self.refining.map(|Refining { rates, detailed, seconds, seconds_at_last_rate }| {
-                baseline::Refining {
-                    rates,
-                    detailed: converted(detailed),
-                    seconds,
-                    seconds_at_last_rate,
-                    may_settle: false,
-                }
-            }),
+            refining: self.refining.map(|refining| refining.migrate(&typical)),
+            typical,
+            ..baseline::Baseline::default()
         }
     }
 }
@@ -236,7 +205,7 @@ impl From<Settings> for changes::Settings {
         lists.extend((!mitigations.is_empty()).then(|| (MITIGATIONS.into(), mitigations)));
         let readings = |(name, value): (String, String)| {
             let each = if name == "disks" { value.split(", ").map(str::to_owned).collect() } else { vec![value] };
-            (name, converted(each))
+            (name, each.into_iter().map(changes::Reading::from).collect())
         };
         Self { values: values.into_iter().map(readings).collect(), lists }
     }

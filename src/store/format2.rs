@@ -1,53 +1,59 @@
-//! Format 2 of the state. A change to these types is a change to what is on users' disks.
+//! A target as format 2 stored it, in its file and in the history. It is only ever read.
 
 use std::collections::BTreeMap;
 
-use serde::{Deserialize, Serialize};
+use serde::Deserialize;
+use serde_json::Value;
 
-use super::heartbeat::{Heartbeat, TailBaseline};
-use super::lenient;
-use super::sample::{Sample, converted};
-use crate::host::log_line::LogLine;
-use crate::judge::changes::{self, Reading};
-use crate::judge::detector::Rule;
-use crate::judge::event::Note;
-use crate::judge::memory::{self, Accepting, Memory, SeriesKey, WorkloadMemory};
-use crate::judge::series::Series;
-use crate::judge::spec::TargetSpec;
-use crate::judge::verdict::State;
-use crate::judge::{baseline, references};
+use super::migration::{self, Refining};
+use crate::judge::explain::references::References;
+use crate::judge::monitor::heartbeat::{self, Stall};
+use crate::judge::monitor::holds::{Hold, Holds, Period};
+use crate::judge::monitor::memory::{self, Accepting, Memory, Sharing};
+use crate::judge::monitor::notes::Note;
+use crate::judge::monitor::spec::TargetSpec;
+use crate::judge::monitor::workload::{Definition, WorkloadMemory};
+use crate::judge::sample::{Sample, rates};
+use crate::judge::track::beats::SlowBeats;
+use crate::judge::track::histogram::Histogram;
+use crate::judge::track::observation::last;
+use crate::judge::track::{Track, baseline};
+use crate::judge::verdict::{Rule, State};
+use crate::lenient;
 use crate::probe::budget::Ledger;
 use crate::probe::home::Home;
-use crate::probe::run::Reason;
+use crate::probe::run::{Failure, Reason};
 
 pub const FORMAT: u64 = 2;
 
-/// `host.json`. The kernel log's ring may have wrapped by the time the daemon restarts.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct HostFile {
-    pub format: u64,
-    pub boot_id: Option<String>,
-    #[serde(deserialize_with = "lenient::list")]
-    pub kernel_log: Vec<LogLine>,
+pub fn read(target: &Value) -> serde_json::Result<Memory> {
+    let old = Target::deserialize(target)?;
+    Ok(Memory {
+        spec: old.spec,
+        workloads: old.workloads.into_iter().map(Workload::migrate).collect(),
+        heartbeat: old.heartbeat.map(Heartbeat::migrate).unwrap_or_default(),
+        references: old.references,
+        changed_at: old.changed_at,
+        replaced: old.replaced.map(Replaced::migrate),
+        accepting: old.accepting,
+        boot_id: old.boot_id,
+        is_block_device: old.is_block_device,
+        home: old.home,
+        sharing: old.sharing,
+        ledger: old.ledger,
+        holds: Holds { pause: old.pause, hold: old.hold, array_hold: old.array_hold },
+        last_run_uptime: old.last_run_uptime,
+        notes: old.notes,
+    })
 }
 
-/// `target-ID.json`.
-#[derive(Serialize, Deserialize)]
-pub struct TargetFile {
-    pub format: u64,
-    /// The history has a line with this number at the point where the file was written.
-    pub mark: u32,
-    pub target: Target,
-}
-
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Target {
+#[derive(Deserialize)]
+struct Target {
     spec: TargetSpec,
     workloads: Vec<Workload>,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     heartbeat: Option<Heartbeat>,
     references: References,
-    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    #[serde(default)]
     changed_at: BTreeMap<String, f64>,
     replaced: Option<Replaced>,
     accepting: Option<Accepting>,
@@ -55,245 +61,174 @@ pub struct Target {
     is_block_device: bool,
     home: Option<Home>,
     ledger: Ledger,
-    pause: Option<Pause>,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pause: Option<Period>,
     hold: Option<Hold>,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     array_hold: Option<Hold>,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    sharing: Option<memory::Sharing>,
+    #[serde(default)]
+    sharing: Sharing,
     last_run_uptime: Option<f64>,
     #[serde(deserialize_with = "lenient::list")]
     notes: Vec<Note>,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Deserialize)]
 struct Workload {
-    key: SeriesKey,
+    key: Definition,
     baseline: Option<Baseline>,
     first_runs: Vec<Sample>,
     recent: Vec<Sample>,
     unlearnt: usize,
     fresh: usize,
-    #[serde(deserialize_with = "lenient::list")]
     fired: Vec<Rule>,
     earlier: Option<Sample>,
     doubt: u8,
-    #[serde(deserialize_with = "lenient::or_default")]
     state: State,
     since: Option<f64>,
-    #[serde(deserialize_with = "lenient::or_default")]
     reason: Option<Reason>,
     measured_uptime: Option<f64>,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+impl Workload {
+    fn migrate(self) -> WorkloadMemory {
+        let baseline = self.baseline.map(Baseline::migrate);
+        WorkloadMemory {
+            definition: self.key,
+            announced: migration::verdict(self.state, self.fired.first().copied(), self.since),
+            reason: self.reason,
+            measured_uptime: self.measured_uptime,
+            track: Track {
+                first: migration::observations(self.first_runs, None),
+                recent: migration::observations(self.recent, baseline.as_ref()),
+                baseline,
+                unlearnt: self.unlearnt,
+                fresh: self.fresh,
+                fired: self.fired,
+                earlier: self.earlier,
+                doubt: self.doubt,
+                ..Track::default()
+            },
+        }
+    }
+}
+
+#[derive(Deserialize)]
 struct Baseline {
     typical: Sample,
     upper_quartile: f64,
     mean: f64,
     spread: f64,
-    refining: Option<Refining>,
+    refining: Option<Refining<Sample>>,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
-struct Refining {
-    rates: Vec<f64>,
-    detailed: Vec<Sample>,
-    seconds: f64,
-    seconds_at_last_rate: f64,
-    may_settle: bool,
+impl Baseline {
+    fn migrate(self) -> baseline::Baseline {
+        let Self { typical, upper_quartile, mean, spread, refining } = self;
+        let refining = refining.map(|refining| refining.migrate(&typical));
+        baseline::Baseline { typical, upper_quartile, mean, spread, refining, beats: Histogram::default() }
+    }
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
-struct References {
-    current: Settings,
-    normal: Settings,
-    accepted: Settings,
-    healthy_seconds: BTreeMap<String, f64>,
-}
-
-#[derive(Clone, Debug, Serialize, Deserialize)]
-struct Settings {
-    values: BTreeMap<String, Vec<StoredReading>>,
-    lists: BTreeMap<String, BTreeMap<String, String>>,
-}
-
-/// A value, and the name and the id of its device.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-struct StoredReading(String, Option<String>, Option<String>);
-
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Deserialize)]
 struct Replaced {
     time: f64,
-    baselines: Vec<(SeriesKey, Baseline)>,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
+    baselines: Vec<(Definition, Baseline)>,
     tail: Option<TailBaseline>,
     references: References,
     home: Option<Home>,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
-struct Pause {
-    until: Option<f64>,
-    until_uptime: Option<f64>,
-}
-
-#[derive(Clone, Debug, Serialize, Deserialize)]
-struct Hold {
-    until: Option<f64>,
-    until_uptime: Option<f64>,
-    reason: String,
-}
-
-impl From<memory::Hold> for Hold {
-    fn from(memory::Hold { span: memory::Pause { until, until_uptime }, reason }: memory::Hold) -> Self {
-        Self { until, until_uptime, reason }
+impl Replaced {
+    fn migrate(self) -> memory::Replaced {
+        let Self { time, baselines, tail, references, home } = self;
+        let baselines = baselines.into_iter().map(|(definition, baseline)| (definition, baseline.migrate())).collect();
+        memory::Replaced { time, baselines, heartbeat: tail.and_then(TailBaseline::migrate), references, home }
     }
 }
 
-impl From<Hold> for memory::Hold {
-    fn from(Hold { until, until_uptime, reason }: Hold) -> Self {
-        Self { span: memory::Pause { until, until_uptime }, reason }
-    }
+#[derive(Deserialize)]
+struct Heartbeat {
+    baseline: Option<TailBaseline>,
+    /// The microseconds of each beat, and their sample.
+    recent: Vec<(Vec<u32>, Sample)>,
+    unlearnt: usize,
+    standing: Option<Slowness>,
+    is_unconfirmed: bool,
+    state: State,
+    since: Option<f64>,
+    failure: Option<Failure>,
+    measured_uptime: Option<f64>,
+    has_fresh_block: bool,
+    gap_seconds: f64,
+    is_stalled: bool,
+    stalls: Vec<Stall>,
+    ledger: Ledger,
 }
 
-impl From<Memory> for Target {
-    fn from(from: Memory) -> Self {
-        Self {
-            spec: from.spec,
-            workloads: converted(from.workloads),
-            heartbeat: Some(from.heartbeat).filter(|heartbeat| *heartbeat != Default::default()).map(Into::into),
-            references: from.references.into(),
-            changed_at: from.changed_at,
-            replaced: from.replaced.map(Into::into),
-            accepting: from.accepting,
-            boot_id: from.boot_id,
-            is_block_device: from.is_block_device,
-            home: from.home,
-            ledger: from.ledger,
-            pause: from.pause.map(|memory::Pause { until, until_uptime }| Pause { until, until_uptime }),
-            hold: from.hold.map(Into::into),
-            array_hold: from.array_hold.map(Into::into),
-            sharing: Some(from.sharing).filter(|sharing| *sharing != memory::Sharing::default()),
-            last_run_uptime: from.last_run,
-            notes: from.notes.into(),
+#[derive(Deserialize)]
+struct Slowness {
+    rule: Value,
+    #[serde(flatten)]
+    beats: SlowBeats,
+}
+
+impl Heartbeat {
+    fn migrate(self) -> heartbeat::Heartbeat {
+        let baseline = self.baseline.and_then(TailBaseline::migrate);
+        let (micros, samples): (Vec<_>, Vec<_>) = self.recent.into_iter().unzip();
+        let mut recent = migration::observations(samples, baseline.as_ref());
+        for (block, micros) in recent.iter_mut().zip(micros) {
+            block.micros = micros;
+        }
+        // The rules that have gone, `slow_often` and `long_waits`, were both about the tail.
+        let rule = self.standing.as_ref().map(|slowness| Rule::deserialize(&slowness.rule).unwrap_or(Rule::SlowTail));
+        heartbeat::Heartbeat {
+            track: Track {
+                first: if baseline.is_none() { last(&recent, self.unlearnt).to_vec() } else { Vec::new() },
+                unlearnt: if baseline.is_none() { 0 } else { self.unlearnt },
+                fresh: if self.is_unconfirmed { 0 } else { recent.len() },
+                fired: rule.into_iter().collect(),
+                slow_beats: self.standing.map(|slowness| slowness.beats),
+                baseline,
+                recent,
+                ..Track::default()
+            },
+            announced: migration::verdict(self.state, rule, self.since),
+            failure: self.failure,
+            measured_uptime: self.measured_uptime,
+            has_fresh_block: self.has_fresh_block,
+            gap_seconds: self.gap_seconds,
+            is_stalled: self.is_stalled,
+            stalls: self.stalls,
+            ledger: self.ledger,
         }
     }
 }
 
-impl From<Target> for Memory {
-    fn from(from: Target) -> Self {
-        Self {
-            spec: from.spec,
-            workloads: converted(from.workloads),
-            heartbeat: from.heartbeat.map(Into::into).unwrap_or_default(),
-            references: from.references.into(),
-            changed_at: from.changed_at,
-            replaced: from.replaced.map(Into::into),
-            accepting: from.accepting,
-            boot_id: from.boot_id,
-            is_block_device: from.is_block_device,
-            home: from.home,
-            ledger: from.ledger,
-            pause: from.pause.map(|Pause { until, until_uptime }| memory::Pause { until, until_uptime }),
-            hold: from.hold.map(Into::into),
-            array_hold: from.array_hold.map(Into::into),
-            sharing: from.sharing.unwrap_or_default(),
-            last_run: from.last_run_uptime,
-            notes: from.notes.into(),
-        }
-    }
+#[derive(Deserialize)]
+struct TailBaseline {
+    counts: Vec<(u8, u32)>,
+    samples: Vec<Sample>,
+    seconds: f64,
+    is_frozen: bool,
 }
 
-impl From<WorkloadMemory> for Workload {
-    fn from(WorkloadMemory { key, series, state, since, reason, measured }: WorkloadMemory) -> Self {
-        let Series { baseline, first_runs, recent, unlearnt, fresh, fired, earlier, doubt } = series;
-        let (baseline, earlier) = (baseline.map(Into::into), earlier.map(Into::into));
-        let [first_runs, recent] = [first_runs, recent].map(converted);
-        Self {
-            key,
-            baseline,
-            first_runs,
-            recent,
-            unlearnt,
-            fresh,
-            fired,
-            earlier,
-            doubt,
-            state,
-            since,
-            reason,
-            measured_uptime: measured,
-        }
-    }
-}
-
-impl From<Workload> for WorkloadMemory {
-    fn from(from: Workload) -> Self {
-        let Workload { key, unlearnt, fresh, fired, doubt, state, since, reason, .. } = from;
-        let (baseline, earlier) = (from.baseline.map(Into::into), from.earlier.map(Into::into));
-        let [first_runs, recent] = [from.first_runs, from.recent].map(converted);
-        let series = Series { baseline, first_runs, recent, unlearnt, fresh, fired, earlier, doubt };
-        Self { key, series, state, since, reason, measured: from.measured_uptime }
-    }
-}
-
-impl From<baseline::Baseline> for Baseline {
-    fn from(baseline::Baseline { typical, upper_quartile, mean, spread, refining }: baseline::Baseline) -> Self {
-        let refining = refining.map(|from| {
-            let baseline::Refining { rates, detailed, seconds, seconds_at_last_rate, may_settle } = from;
-            Refining { rates, detailed: converted(detailed), seconds, seconds_at_last_rate, may_settle }
-        });
-        Self { typical: typical.into(), upper_quartile, mean, spread, refining }
-    }
-}
-
-impl From<Baseline> for baseline::Baseline {
-    fn from(Baseline { typical, upper_quartile, mean, spread, refining }: Baseline) -> Self {
-        let refining = refining.map(|Refining { rates, detailed, seconds, seconds_at_last_rate, may_settle }| {
-            baseline::Refining { rates, detailed: converted(detailed), seconds, seconds_at_last_rate, may_settle }
-        });
-        Self { typical: typical.into(), upper_quartile, mean, spread, refining }
-    }
-}
-
-impl From<references::References> for References {
-    fn from(from: references::References) -> Self {
-        let [current, normal, accepted] =
-            [from.current, from.normal, from.accepted].map(|changes::Settings { values, lists }| {
-                let stored = |all: Vec<Reading>| {
-                    all.into_iter().map(|each| StoredReading(each.value, each.device, each.device_id)).collect()
-                };
-                Settings { values: values.into_iter().map(|(name, all)| (name, stored(all))).collect(), lists }
-            });
-        Self { current, normal, accepted, healthy_seconds: from.healthy_seconds }
-    }
-}
-
-impl From<References> for references::References {
-    fn from(from: References) -> Self {
-        let [current, normal, accepted] =
-            [from.current, from.normal, from.accepted].map(|Settings { values, lists }| {
-                let reading = |StoredReading(value, device, device_id)| Reading { value, device, device_id };
-                let values =
-                    values.into_iter().map(|(name, all)| (name, all.into_iter().map(reading).collect())).collect();
-                changes::Settings { values, lists }
-            });
-        Self { current, normal, accepted, healthy_seconds: from.healthy_seconds }
-    }
-}
-
-impl From<memory::Replaced> for Replaced {
-    fn from(memory::Replaced { time, baselines, tail, references, home }: memory::Replaced) -> Self {
-        let baselines = baselines.into_iter().map(|(key, baseline)| (key, baseline.into())).collect();
-        Self { time, baselines, tail: tail.map(Into::into), references: references.into(), home }
-    }
-}
-
-impl From<Replaced> for memory::Replaced {
-    fn from(Replaced { time, baselines, tail, references, home }: Replaced) -> Self {
-        let baselines = baselines.into_iter().map(|(key, baseline)| (key, baseline.into())).collect();
-        Self { time, baselines, tail: tail.map(Into::into), references: references.into(), home }
+impl TailBaseline {
+    fn migrate(self) -> Option<baseline::Baseline> {
+        let typical = Sample::median(&self.samples)?;
+        let refining = Refining {
+            rates: rates(&self.samples).collect(),
+            detailed: self.samples,
+            seconds: self.seconds,
+            seconds_at_last_rate: self.seconds,
+            may_settle: false,
+        };
+        Some(baseline::Baseline {
+            typical,
+            upper_quartile: 1.0,
+            mean: 1.0,
+            spread: 0.0,
+            beats: Histogram(self.counts.into_iter().collect()),
+            refining: (!self.is_frozen).then(|| refining.migrate(&typical)),
+        })
     }
 }

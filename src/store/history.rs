@@ -10,8 +10,9 @@ use nix::fcntl::OFlag;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::format2;
-use crate::judge::event::{Event, Time};
+use super::{format2, format3};
+use crate::judge::monitor::event::{Event, Time};
+use crate::judge::monitor::memory::Memory;
 use crate::probe::run::Run;
 
 const CURRENT: &str = "events.jsonl";
@@ -36,13 +37,19 @@ pub struct Line {
 #[serde(tag = "event", rename_all = "snake_case")]
 pub enum Entry {
     /// The target's later events begin from this state. If it `repeats`, the earlier ones lead to it.
-    Restored { repeats: bool, state: Box<format2::Target> },
+    Restored { repeats: bool, format: u64, state: Box<Memory> },
     /// The target's file was written here.
     Saved { mark: u32 },
     #[serde(untagged, skip_deserializing)]
     Event(Event),
     #[serde(untagged, skip_deserializing)]
     Run(Box<Run>),
+}
+
+impl Entry {
+    pub fn restored(state: Memory, repeats: bool) -> Self {
+        Self::Restored { repeats, format: format3::FORMAT, state: state.into() }
+    }
 }
 
 impl Line {
@@ -62,8 +69,13 @@ impl Line {
         else {
             return Ok(Self::of_run(&target, Run::deserialize(json)?));
         };
-        let is_of_the_store = ["restored", "saved"].contains(&event);
-        let entry = if is_of_the_store { Entry::deserialize(json)? } else { Entry::Event(Event::deserialize(json)?) };
+        let entry = match event {
+            "restored" if json["format"].is_null() => {
+                Entry::restored(format2::read(&json["state"])?, json["repeats"] == true)
+            }
+            "restored" | "saved" => Entry::deserialize(json)?,
+            _ => Entry::Event(Event::deserialize(json)?),
+        };
         Ok(Self::new(&target, Time { unix, uptime }, entry))
     }
 

@@ -7,13 +7,13 @@ use serde::de::IgnoredAny;
 use super::reports::ReportFile;
 use crate::host::kernel::Kernel;
 use crate::host::storage::Storage;
-use crate::judge::assessment::WorkloadAssessment;
-use crate::judge::finding::Reported;
-use crate::judge::fleet::member::Entry;
-use crate::judge::heartbeat::assessment::HeartbeatAssessment;
-use crate::judge::limits::Miss;
-use crate::judge::result::WorkloadResult;
-use crate::judge::verdict::{Basis, State};
+use crate::judge::compare::fleet::member::Entry;
+use crate::judge::compare::policy::Miss;
+use crate::judge::compare::result::WorkloadResult;
+use crate::judge::findings::finding::Reported;
+use crate::judge::monitor::assessment::HeartbeatAssessment;
+use crate::judge::monitor::assessment::WorkloadAssessment;
+use crate::judge::verdict::Rule;
 use crate::probe::run::{Outcome, Reason};
 use crate::probe::workload::WorkloadSpec;
 
@@ -76,10 +76,14 @@ impl Measured {
             workload: workload.workload.clone(),
             description: Some(workload.description.clone()),
             spec: workload.spec.clone(),
-            outcome: if workload.rule == Basis::SlowUnderLoad { Outcome::Contended } else { Outcome::Measured },
+            outcome: if workload.verdict.rule == Rule::SlowUnderLoad { Outcome::Contended } else { Outcome::Measured },
             reason: workload.reason.unwrap_or_default(),
             // A speed under a backup or a scrub is not the disk's.
-            bytes_per_second: recent.or(workload.bytes_per_second).filter(|_| workload.rule != Basis::Held),
+            bytes_per_second: if workload.verdict.rule == Rule::Held {
+                None
+            } else {
+                recent.or(workload.bytes_per_second)
+            },
             sync_seconds: workload.sync_seconds,
             flushes_per_sync: workload.flushes_per_sync,
         }
@@ -103,9 +107,9 @@ impl Measured {
 
 impl Target {
     fn verdicts_against_it(&self) -> impl Iterator<Item = String> {
-        let workloads = self.workloads.iter().map(|each| (each.workload.as_str(), each.state));
-        let states = workloads.chain(self.heartbeat.iter().map(|each| ("the heartbeat", each.state)));
-        states.filter(|(_, state)| *state >= State::Degraded).map(|(signal, state)| format!("{signal} is {state}"))
+        let workloads = self.workloads.iter().map(|each| (each.workload.as_str(), each.verdict.state));
+        let states = workloads.chain(self.heartbeat.iter().map(|each| ("the heartbeat", each.verdict.state)));
+        states.filter(|(_, state)| state.is_slow()).map(|(signal, state)| format!("{signal} is {state}"))
     }
 }
 

@@ -5,20 +5,19 @@
 //! Routine runs are appended to the history, and a load applies those that came after the file. The history is
 //! not synced, so a power cut can lose its last lines, and never a baseline or a command.
 //!
-//! A file that does not parse, or is newer than this binary, is renamed aside and never overwritten. Format 1's
-//! files are read and left as they are, so that a rollback finds them.
+//! A file that does not parse, or is newer than this binary, is renamed aside and never overwritten. Formats 1
+//! and 2 each have one `read`, which gives today's types.
 
 pub mod charts;
 pub mod child;
 pub mod folder;
 mod format1;
-pub mod format2;
-mod heartbeat;
+mod format2;
+pub mod format3;
 pub mod history;
 pub mod host_report;
-mod lenient;
+mod migration;
 pub mod reports;
-mod sample;
 
 #[cfg(test)]
 mod tests;

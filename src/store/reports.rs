@@ -8,7 +8,7 @@ use serde::Deserialize;
 use serde::de::{DeserializeOwned, IgnoredAny};
 
 use crate::input::{read_standard_input, read_text};
-use crate::judge::report::{FORMAT, Report, ReportTarget};
+use crate::judge::compare::report::{FORMAT, Report, ReportTarget};
 use crate::units::MIB;
 
 const MOST_BYTES: u64 = 32 * MIB;

@@ -7,14 +7,16 @@ use std::path::Path;
 use serde_json::{Value, json};
 
 use super::folder::{self, Changes, Contents};
-use super::format2::{self, TargetFile};
+use super::format3::{self, TargetFile};
 use super::history;
-use crate::judge::event::{Command, Event, Time};
-use crate::judge::memory::Memory;
-use crate::judge::spec::TargetSpec;
-use crate::judge::target::Target;
+use crate::judge::monitor::assess::assess;
+use crate::judge::monitor::event::{Command, Event, Time};
+use crate::judge::monitor::memory::Memory;
+use crate::judge::monitor::spec::TargetSpec;
+use crate::judge::monitor::target::Target;
 use crate::judge::tests::{Host, WRITE};
-use crate::judge::verdict::State;
+use crate::judge::track::baseline::Baseline;
+use crate::judge::verdict::{Rule, State};
 use crate::probe::workload::{self, WorkloadSpec};
 use crate::units::MIB;
 
@@ -30,7 +32,7 @@ fn load(files: &[(&str, String)]) -> Contents {
 
 fn memories(contents: Contents) -> Vec<Memory> {
     assert_eq!(contents.unusable, []);
-    contents.targets.into_iter().map(|loaded| loaded.target.into()).collect()
+    contents.targets.into_iter().map(|loaded| loaded.memory).collect()
 }
 
 fn format_1(name: &str) -> Value {
@@ -38,7 +40,11 @@ fn format_1(name: &str) -> Value {
 }
 
 fn file_of(memory: &Memory) -> String {
-    serde_json::to_string(&TargetFile { format: format2::FORMAT, mark: 7, target: memory.clone().into() }).unwrap()
+    serde_json::to_string(&TargetFile { format: format3::FORMAT, mark: 7, target: memory }).unwrap()
+}
+
+fn rates_of(baseline: &Baseline) -> Value {
+    json!(baseline.refining.as_ref().map(|refining| Vec::from_iter(refining.points.iter().map(|point| point.0))))
 }
 
 #[test]
@@ -52,7 +58,7 @@ fn format_1_opens_whole() {
         );
         let (memory, old) = (memories(contents).remove(0), &state["targets"]["mysql"]);
         assert_eq!(
-            json!([memory.ledger, memory.home, memory.pause]),
+            json!([memory.ledger, memory.home, memory.holds.pause]),
             json!([old["ledger"], old["home"], old["pause"]])
         );
         assert_eq!(json!([memory.notes, memory.boot_id]), json!([old["memory"]["events"], old["memory"]["boot_id"]]));
@@ -76,8 +82,8 @@ fn format_1_opens_whole() {
         assert!(tracks.len() >= 2);
         for (name, tracked) in tracks {
             let (old, new) =
-                (&tracked["track"], target.memory.workloads.iter().find(|each| each.key.name() == name).unwrap());
-            let (was, is) = (&old["baseline"], new.series.baseline.as_ref().unwrap());
+                (&tracked["track"], target.memory.workloads.iter().find(|each| each.name() == name).unwrap());
+            let (was, is) = (&old["baseline"], new.track.baseline.as_ref().unwrap());
             assert_eq!(
                 json!([is.typical.bytes_per_second, is.typical.load, is.spread]),
                 json!([was["typical"]["bytes_per_second"], was["typical"]["load"], was["spread"]])
@@ -85,9 +91,12 @@ fn format_1_opens_whole() {
             assert!(
                 (is.upper_quartile * is.typical.bytes_per_second - was["upper_quartile"].as_f64().unwrap()).abs() < 1.0
             );
-            assert_eq!(json!(is.refining.as_ref().map(|refining| &refining.rates)), was["refining"]["rates"]);
-            assert_eq!(new.series.recent.len(), old["window"].as_array().unwrap().len());
-            assert_eq!(new.state, if old["state"] == "collapsed" { State::Collapsed } else { State::Unknown });
+            assert_eq!(rates_of(is), was["refining"]["rates"]);
+            assert_eq!(new.track.recent.len(), old["window"].as_array().unwrap().len());
+            assert_eq!(
+                new.announced.state,
+                if old["state"] == "collapsed" { State::Collapsed } else { State::Unknown }
+            );
         }
     }
 }
@@ -111,8 +120,8 @@ fn an_entry_of_an_unknown_kind_costs_only_itself() {
     let (mut host_file, mut target_file) = (json!(host), serde_json::from_str::<Value>(&file_of(&memory)).unwrap());
     add_strange(&mut host_file["kernel_log"]);
     add_strange(&mut target_file["target"]["notes"]);
-    let format_2 = vec![("host.json", host_file.to_string()), ("target-1.json", target_file.to_string())];
-    for files in [vec![("state.json", state.to_string())], format_2] {
+    let format_3 = vec![("host.json", host_file.to_string()), ("target-1.json", target_file.to_string())];
+    for files in [vec![("state.json", state.to_string())], format_3] {
         let contents = load(&files);
         assert_eq!(contents.host.as_ref(), Some(&host));
         assert_eq!(memories(contents), std::slice::from_ref(&memory));
@@ -142,27 +151,99 @@ fn what_is_saved_is_what_is_loaded() {
     }
 }
 
-/// The sample is never regenerated: it stands for the files on users' disks.
+fn assert_same_baseline(is: Option<&Baseline>, was: &Value) {
+    let Some(is) = is else { return assert_eq!(*was, Value::Null) };
+    for field in ["typical", "upper_quartile", "mean", "spread"] {
+        assert_eq!(json!(is)[field], was[field]);
+    }
+    assert_eq!(rates_of(is), was["refining"]["rates"]);
+    assert_eq!(json!(is)["refining"]["detailed"], was["refining"]["detailed"]);
+}
+
+fn assert_same_beats(is: Option<&Baseline>, was: &Value) {
+    assert_eq!(json!(is.map(|baseline| Vec::from_iter(&baseline.beats.0))), was["counts"]);
+    assert_eq!(json!(is.map(Baseline::is_frozen)), was["is_frozen"]);
+}
+
+/// The samples are never regenerated: they stand for the files on users' disks.
+fn opened_from_format_2(name: &str) -> Target {
+    let memory = memories(load(&[("target-1.json", sample(name))])).remove(0);
+    let (old, new) = (&serde_json::from_str::<Value>(&sample(name)).unwrap()["target"], json!(memory));
+    for field in ["spec", "references", "accepting", "boot_id", "home", "ledger", "notes", "last_run_uptime"] {
+        assert_eq!(new[field], old[field], "{field}");
+    }
+    assert_eq!(new["holds"]["pause"]["until"], old["pause"]["until"]);
+    assert_eq!(new["holds"]["hold"], old["hold"]);
+    assert_eq!(memory.workloads.len(), old["workloads"].as_array().unwrap().len());
+    for (is, was) in memory.workloads.iter().zip(old["workloads"].as_array().unwrap()) {
+        assert_same_baseline(is.track.baseline.as_ref(), &was["baseline"]);
+        assert_eq!(json!(Vec::from_iter(is.track.recent.iter().map(|run| run.sample))), was["recent"]);
+        assert_eq!(
+            json!([is.definition, is.announced.state, is.track.fired]),
+            json!([was["key"], was["state"], was["fired"]])
+        );
+    }
+    assert_same_beats(memory.heartbeat.track.baseline.as_ref(), &old["heartbeat"]["baseline"]);
+    assert_eq!(memory.replaced.is_some(), old["replaced"].is_object());
+    if let Some(replaced) = &memory.replaced {
+        for ((_, is), was) in replaced.baselines.iter().zip(old["replaced"]["baselines"].as_array().unwrap()) {
+            assert_same_baseline(Some(is), &was[1]);
+        }
+        assert_same_beats(replaced.heartbeat.as_ref(), &old["replaced"]["tail"]);
+    }
+    Target::new(memory)
+}
+
 #[test]
 fn format_2_opens_whole() {
-    let text = sample("format-2/target-0123456789ab.json");
-    let memory = memories(load(&[("target-1.json", text.clone())])).remove(0);
-    let [saved, sample] = [file_of(&memory), text].map(|text| serde_json::from_str::<Value>(&text).unwrap());
-    assert_eq!(saved["target"], sample["target"]);
-    let assessment = Target::new(memory).assess(Time::default());
+    let assessment = assess(&opened_from_format_2("format-2/target-0123456789ab.json"), Time::default());
     let writes = assessment.workloads.iter().find(|each| each.workload == WRITE).unwrap();
-    assert_eq!((writes.state, writes.baseline_bytes_per_second), (State::Collapsed, Some(241e6)));
+    assert_eq!((writes.verdict.state, writes.baseline_bytes_per_second), (State::Collapsed, Some(241e6)));
 }
 
 #[test]
 fn format_2_with_a_heartbeat_opens_whole() {
-    let text = sample("format-2/target-with-heartbeat.json");
+    let target = opened_from_format_2("format-2/target-with-heartbeat.json");
+    let heartbeat = assess(&target, Time::default()).heartbeat.unwrap();
+    assert_eq!(
+        (heartbeat.verdict.state, heartbeat.slow_seconds, heartbeat.stalls.len()),
+        (State::Collapsed, Some(0.3), 1)
+    );
+    assert!(heartbeat.baseline_p50_seconds.is_some() && heartbeat.replaced_baseline_p50_seconds.is_some());
+}
+
+#[test]
+fn a_verdict_of_format_2_stands_though_its_rule_has_gone() {
+    for rule in ["slow_often", "long_waits"] {
+        let mut file: Value = serde_json::from_str(&sample("format-2/target-with-heartbeat.json")).unwrap();
+        file["target"]["heartbeat"]["standing"]["rule"] = rule.into();
+        let memory = memories(load(&[("target-1.json", file.to_string())])).remove(0);
+        assert_eq!(memory.heartbeat.track.fired, [Rule::SlowTail]);
+    }
+}
+
+#[test]
+fn a_folder_of_format_2_opens_with_every_line_of_its_history() {
+    let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/data/format-2/state");
+    let stored = opened_from_format_2("format-2/state/target-1.json").memory;
+    let loaded = memories(folder::load(&folder).unwrap()).remove(0);
+    assert_eq!(
+        (loaded.workloads[1].baseline_rate(), &loaded.holds),
+        (stored.workloads[1].baseline_rate(), &stored.holds)
+    );
+    let mut lines = 0;
+    history::read(&folder, |_| lines += 1).unwrap();
+    assert_eq!(lines, sample("format-2/state/events.jsonl").lines().count());
+}
+
+/// If this fails, the format has changed: give it a new number, and this one a `read`.
+#[test]
+fn format_3_is_written_as_it_is_read() {
+    let text = sample("format-3/target.json");
     let memory = memories(load(&[("target-1.json", text.clone())])).remove(0);
     let [saved, sample] = [file_of(&memory), text].map(|text| serde_json::from_str::<Value>(&text).unwrap());
-    assert_eq!(saved["target"], sample["target"]);
-    let heartbeat = Target::new(memory).assess(Time::default()).heartbeat.unwrap();
-    assert_eq!((heartbeat.state, heartbeat.slow_seconds, heartbeat.stalls.len()), (State::Collapsed, Some(0.3), 1));
-    assert!(heartbeat.baseline_p50_seconds.is_some() && heartbeat.replaced_baseline_p50_seconds.is_some());
+    assert_eq!(saved, sample);
+    assert!(memory.replaced.is_some() && memory.heartbeat.track.slow_beats.is_some() && memory.holds.pause.is_some());
 }
 
 #[test]
@@ -170,7 +251,7 @@ fn an_unusable_file_costs_only_its_target_and_is_kept() {
     let folder = tempfile::tempdir().unwrap();
     let files = [
         ("target-1.json", file_of(&Host::new().target.memory)),
-        ("target-2.json", "{\"format\": 3}".into()),
+        ("target-2.json", "{\"format\": 4}".into()),
         ("target-3.json", "{".into()),
     ];
     files.iter().for_each(|(name, text)| fs::write(folder.path().join(name), text).unwrap());
@@ -181,30 +262,18 @@ fn an_unusable_file_costs_only_its_target_and_is_kept() {
     let kept = folder::set_aside_files(folder.path())
         .into_iter()
         .map(|name| fs::read_to_string(folder.path().join(name)).unwrap());
-    assert_eq!(Vec::from_iter(kept), ["{\"format\": 3}", "{"]);
+    assert_eq!(Vec::from_iter(kept), ["{\"format\": 4}", "{"]);
 }
 
 #[test]
-fn a_rollback_changes_nothing_but_what_was_commanded_during_it() {
-    let mut newer = Host::learnt();
-    newer.target.memory.spec.path = "/data/probe".into();
-    let after_rollback = |command: Option<&str>, newer: &Memory| {
-        let mut state = format_1("state-format-1.json");
-        let note = command.map(|message| json!({"kind": "operator", "time": 2e9, "message": message}));
-        state["targets"]["mysql"]["memory"]["events"].as_array_mut().unwrap().extend(note);
-        let mut found = memories(load(&[("state.json", state.to_string()), ("target-1.json", file_of(newer))]));
-        assert_eq!(found.len(), 1);
-        found.remove(0)
+fn format_1_counts_only_for_a_target_that_has_no_file_of_its_own() {
+    let mut newer = Host::learnt().target.memory;
+    let found = |newer: &Memory| {
+        memories(load(&[("state.json", sample("state-format-1.json")), ("target-1.json", file_of(newer))]))
     };
-    let newer = newer.target.memory;
-    assert_eq!(after_rollback(None, &newer), newer);
-    let paused = after_rollback(Some("paused"), &newer);
-    assert!(paused.pause.is_some() && paused.workloads == newer.workloads);
-    let accept = Some("the recent runs were accepted as the baseline");
-    let accepted = after_rollback(accept, &newer);
-    assert_eq!(accepted.workloads[0].series.baseline.as_ref().unwrap().typical.bytes_per_second, 294490465.0);
-    assert_eq!(accepted.replaced, Some(newer.baselines(2e9)));
-    assert_eq!(after_rollback(accept, &accepted), accepted);
+    assert_eq!(found(&newer).len(), 2);
+    newer.spec.path = "/data/probe".into();
+    assert_eq!(found(&newer), [newer]);
 }
 
 #[test]

@@ -14,14 +14,16 @@ use crate::host::kmsg::KernelLog;
 use crate::host::log_line::LogLine;
 use crate::host::mounts::Mount;
 use crate::host::tree::Tree;
-use crate::judge::changes::Change;
-use crate::judge::event::{Command, Event, Time};
-use crate::judge::report::Report;
-use crate::judge::settings::TABLE;
+use crate::judge::compare::comparison;
+use crate::judge::compare::report::Report;
+use crate::judge::explain::changes::Change;
+use crate::judge::explain::settings::TABLE;
+use crate::judge::findings::search;
+use crate::judge::monitor::assess::assess;
+use crate::judge::monitor::event::{Command, Event, Time};
+use crate::judge::monitor::target::Target;
 use crate::judge::shape::Shape;
-use crate::judge::target::Target;
 use crate::judge::tests::{Host, run};
-use crate::judge::{compare, findings};
 use crate::probe::placement::Placement;
 use crate::probe::run::Load;
 use crate::render::view::{Status, TargetStatus};
@@ -48,7 +50,7 @@ fn json_sample(name: &str) -> Value {
 
 /// Everything that is made of a target's state.
 fn show(target: &Target, now: Time) {
-    let assessment = target.assess(now);
+    let assessment = assess(target, now);
     let shown =
         TargetStatus { summary: render::summary::of_target(&assessment, 0.0), assessment, ..TargetStatus::default() };
     let status = Status { targets: vec![shown], ..Status::default() };
@@ -111,7 +113,7 @@ fn sysfs_and_mount_options() {
         let mut snapshot = tree.snapshot();
         for mount in Vec::from_iter(snapshot.mounts.iter().cloned()) {
             let storage = crate::host::storage::Storage::of_mount(&mount, &mut snapshot);
-            findings::find(&Placement { storage, ..Placement::default() }, &[], &[])
+            search::find(&Placement { storage, ..Placement::default() }, &[], &[])
                 .iter()
                 .for_each(|each| drop(each.message()));
         }
@@ -138,6 +140,7 @@ fn stored_state_of_each_format() {
         ("state.json", "format-1/state/state.json"),
         ("target-1.json", "format-2/target-0123456789ab.json"),
         ("target-1.json", "format-2/target-with-heartbeat.json"),
+        ("target-1.json", "format-3/target.json"),
     ];
     let samples = files.map(|(name, sample)| (name, json_sample(sample)));
     let spec = Host::beating().spec;
@@ -145,7 +148,7 @@ fn stored_state_of_each_format() {
         let (folder, (name, sample)) = (tempfile::tempdir_in("/dev/shm").unwrap(), random.choice(&samples).unwrap());
         fs::write(folder.path().join(name), mutate::json(sample, random).to_string()).unwrap();
         for stored in folder::load(folder.path()).unwrap().targets {
-            let (mut target, now) = (Target::new(stored.target.into()), Time { unix: 1.8e9, uptime: 500.0 });
+            let (mut target, now) = (Target::new(stored.memory), Time { unix: 1.8e9, uptime: 500.0 });
             let runs =
                 spec.workloads.iter().map(|each| Event::Ran(run(&each.workload.name, 0.5, Load::default()).into()));
             let events = [Event::Started, Event::Configured { spec: spec.clone().into() }].into_iter().chain(runs);
@@ -188,7 +191,7 @@ fn reports() {
         let [before, after] =
             [&released, &of_today].map(|sample| serde_json::from_value::<Report>(mutate::json(sample, random)));
         if let (Ok(before), Ok(after)) = (before, after) {
-            assert!(!render::compare::table(&compare::reports(&before, &after)).into_string().is_empty());
+            assert!(!render::compare::table(&comparison::reports(&before, &after)).into_string().is_empty());
         }
     });
 }

@@ -54,9 +54,9 @@ fn every_disk_and_target_is_exported_among_3000_mounts() {
     daemon.start();
 
     let metrics = daemon.wait_for_metrics("the targets' numbers and the host's facts", |metrics| {
-        numbers(metrics) == targets && metrics.has("diskprobe_disk_write_back")
+        numbers(metrics) == targets && metrics.has("diskprobe_disk_info")
     });
-    assert_eq!(metrics.series("diskprobe_disk_write_back").len(), disks);
+    assert_eq!(metrics.series("diskprobe_disk_info").len(), disks);
     assert_eq!(metrics.series("diskprobe_disk_written_bytes_total").len(), disks);
     assert_eq!(metrics.series("diskprobe_mount_info").len(), targets);
 }

@@ -13,9 +13,9 @@ def test_memory_and_descriptors_stay_flat(folder):
 def test_30000_mounts_2000_disks_and_50_targets(folder, ext4):
     with large_host(folder, ext4, mounts=30_000, disks=2000, targets=50) as daemon:
         wait_for_first_rounds(daemon)
-        wait_for(lambda: daemon.metrics().series("diskprobe_disk_write_back"), "the host's facts")
+        wait_for(lambda: daemon.metrics().series("diskprobe_disk_info"), "the host's facts")
         metrics = daemon.metrics()
-        assert len(metrics.series("diskprobe_disk_write_back")) == 2000
+        assert len(metrics.series("diskprobe_disk_info")) == 2000
         assert len(metrics.series("diskprobe_disk_written_bytes_total")) == 2000
         assert len(metrics.series("diskprobe_mount_info", mountpoint=str(ext4.path))) == 50
         assert daemon.peak_memory() < 150 << 20

@@ -88,5 +88,5 @@ def test_a_scrape_passes_promtool_and_the_daemon_keeps_no_filesystem_busy(folder
         "diskprobe_foreign_bytes_per_second": READS + WRITES,
     }.items():
         assert [each.labels["workload"] for each in metrics.series(name)] == workloads
-    assert metrics.value("diskprobe_disk_write_back", device=ext4.device.name) == 1
+    assert metrics.value("diskprobe_disk_info", device=ext4.device.name, write_cache="write back") == 1
     assert metrics.findings() == set()

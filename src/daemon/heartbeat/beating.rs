@@ -9,9 +9,10 @@ use super::counters::Counters;
 use super::plan::Plan;
 use crate::daemon::shared::Daemon;
 use crate::daemon::tracked::{Tracked, now};
-use crate::judge::event::Event;
-use crate::judge::heartbeat::pace::Pace;
-use crate::judge::heartbeat::pulse::{BLOCK, Beats, Pulse, STALL_SECONDS};
+use crate::judge::monitor::event::Event;
+use crate::judge::monitor::pace::Pace;
+use crate::judge::monitor::pulse::{Beats, Pulse, STALL_SECONDS};
+use crate::judge::track::beats::BLOCK;
 use crate::probe::beat::{Answer, Beat, Request};
 use crate::probe::budget::Purpose;
 use crate::probe::job::{Allowance, Job, ROLE};
@@ -88,8 +89,9 @@ impl<'a> Heartbeat<'a> {
         let round = round::plan(&config.path, placement, Vec::new(), &config.limits, allowance, &daemon.options.roots);
         let counters = Counters::new(round.counter_folders());
         let usual_seconds = daemon.model().target(&spec.name).and_then(|target| {
-            let tail = &target.judge.memory.heartbeat.tail;
-            Some(tail.baseline.as_ref().filter(|_| tail.standing.is_none())?.seconds_of(2.0))
+            let track = &target.judge.memory.heartbeat.track;
+            let median = track.baseline.as_ref()?.beats.seconds_of(2.0);
+            track.fired.is_empty().then_some(median)
         });
         let pace = Pace::new(round.habits.copy_on_write, usual_seconds);
         let spawned = Child::spawn(ROLE, &Job::Heartbeat(round.into())).await.doing("start a child process");
@@ -112,8 +114,8 @@ impl<'a> Heartbeat<'a> {
         })
     }
 
-    fn tell(&self, pulse: Pulse) {
-        self.daemon.tell(&self.plan.spec, Event::Heartbeat(pulse));
+    fn report(&self, pulse: Pulse) {
+        self.daemon.report(&self.plan.spec, Event::Heartbeat(pulse));
     }
 
     fn count(&self, change: impl FnOnce(&mut Tracked)) {
@@ -127,9 +129,9 @@ impl<'a> Heartbeat<'a> {
             let model = self.daemon.model();
             let judge = &model.target(&spec.name)?.judge;
             (
-                judge.memory.heartbeat.measured.is_some(),
-                judge.active_hold(now()).is_some(),
-                judge.ledgers(now()).map(|ledger| ledger.spent()),
+                judge.memory.heartbeat.measured_uptime.is_some(),
+                judge.memory.holds.active_hold(now()).is_some(),
+                judge.memory.ledgers(now()).map(|ledger| ledger.spent()),
                 judge.cost_of_rounds(),
             )
         };
@@ -162,7 +164,7 @@ impl<'a> Heartbeat<'a> {
             // The ledger holds every beat so far.
             (self.has_begun, self.unjudged) = (true, 0);
             self.beats = Beats { gap_seconds, ..Beats::default() };
-            self.tell(Pulse::Began { ledger, gap_seconds });
+            self.report(Pulse::Began { ledger, gap_seconds });
         } else if is_timed && !(spec.interval >= RARE_ROUNDS && self.daemon.turns.is_taken(&placement.storage)) {
             self.beats.add(&beat);
             self.beats.were_held |= is_held;
@@ -178,7 +180,7 @@ impl<'a> Heartbeat<'a> {
             let next = Beats { gap_seconds: self.beats.gap_seconds, ..Beats::default() };
             let beats =
                 Beats { unjudged: std::mem::take(&mut self.unjudged), ..std::mem::replace(&mut self.beats, next) };
-            self.tell(Pulse::Beats(beats.into()));
+            self.report(Pulse::Beats(beats.into()));
         } else if self.unjudged as usize >= BLOCK || self.beats.gap_seconds > SLOWED * self.told_gap_seconds() {
             self.report_unjudged(0);
         }
@@ -188,7 +190,7 @@ impl<'a> Heartbeat<'a> {
 
     fn report_unjudged(&mut self, more: u32) {
         let unjudged = std::mem::take(&mut self.unjudged) + more;
-        self.tell(Pulse::Beats(Beats { unjudged, gap_seconds: self.beats.gap_seconds, ..Beats::default() }.into()));
+        self.report(Pulse::Beats(Beats { unjudged, gap_seconds: self.beats.gap_seconds, ..Beats::default() }.into()));
     }
 
     fn told_gap_seconds(&self) -> f64 {
@@ -219,13 +221,13 @@ impl<'a> Heartbeat<'a> {
             let beside_round = self.daemon.turns.is_taken(&self.plan.placement.storage);
             let before = self.counters.spans();
             self.count(|target| Rc::make_mut(&mut target.tally).stalls += 1);
-            self.tell(Pulse::Stalled { before, beside_round });
+            self.report(Pulse::Stalled { before, beside_round });
         }
     }
 
     fn stall_ends(&mut self, began: Instant) {
         if std::mem::take(&mut self.is_stalled) {
-            self.tell(Pulse::Answered { seconds: began.elapsed().as_millis() as f64 / 1e3 });
+            self.report(Pulse::Answered { seconds: began.elapsed().as_millis() as f64 / 1e3 });
         }
     }
 
@@ -245,7 +247,7 @@ impl<'a> Heartbeat<'a> {
             self.busy_since = None;
         }
         self.count(|target| Rc::make_mut(&mut target.tally).count_failure(failure.reason));
-        self.tell(Pulse::Failed(failure));
+        self.report(Pulse::Failed(failure));
         (self.has_begun, self.is_stalled) = (false, false);
         RETRY_GAP
     }

@@ -13,8 +13,8 @@ use self::beating::{Heartbeat, RETRY_GAP};
 use self::plan::Plan;
 use super::shared::Daemon;
 use super::tracked::Tracked;
-use crate::judge::event::Event;
-use crate::judge::heartbeat::pulse::Pulse;
+use crate::judge::monitor::event::Event;
+use crate::judge::monitor::pulse::Pulse;
 use crate::process::child::Child;
 
 /// A pause can end by itself.
@@ -34,12 +34,19 @@ pub async fn run(daemon: Rc<Daemon>, name: String) {
         let (_at_work, mut child) = (daemon.at_work.enter(name.clone()), None);
         tokio::select! {
             biased;
-            () = daemon.until_outdated(&name, |target| plan.is_wanted_by(target)) => {}
+            () = plan.outdated.cancelled() => {}
+            () = until_moved_or_paused(&daemon, &plan) => {}
             () = follow(&daemon, &plan, &mut child) => {}
         }
         if let Some(child) = child {
             daemon.abandon(&name, child);
         }
+    }
+}
+
+async fn until_moved_or_paused(daemon: &Daemon, plan: &Plan) {
+    while daemon.model().target(&plan.spec.name).is_some_and(|target| plan.is_wanted_by(target)) {
+        daemon.rescheduled.notified().await;
     }
 }
 
@@ -50,7 +57,7 @@ async fn follow(daemon: &Daemon, plan: &Plan, child: &mut Option<Child>) {
         None => Heartbeat::beat_until_paused(daemon, plan, child).await,
     };
     if let Err(failure) = ended {
-        daemon.tell(&plan.spec, Event::Heartbeat(Pulse::Failed(failure)));
+        daemon.report(&plan.spec, Event::Heartbeat(Pulse::Failed(failure)));
         sleep(RETRY_GAP).await;
     }
 }

@@ -1,8 +1,10 @@
 //! Where and how a target is to beat.
 
+use tokio_util::sync::CancellationToken;
+
 use crate::config;
 use crate::daemon::tracked::Tracked;
-use crate::judge::spec::{HeartbeatSpec, TargetSpec};
+use crate::judge::monitor::spec::{HeartbeatSpec, TargetSpec};
 use crate::probe::placement::Placement;
 
 /// All that a child is started with. A change to it ends the child.
@@ -11,6 +13,7 @@ pub struct Plan {
     pub spec: TargetSpec,
     pub heartbeat: HeartbeatSpec,
     pub placement: Placement,
+    pub outdated: CancellationToken,
 }
 
 impl Plan {
@@ -23,14 +26,14 @@ impl Plan {
         };
         // The end of a stall is still waited for.
         (!target.is_paused() || target.judge.memory.heartbeat.is_stalled)
-            && target.is_as(&self.spec, &self.config)
             && target.judge.known_placement().is_some_and(is_same_place)
     }
 
     pub fn of(target: &Tracked) -> Option<Self> {
         Some(Self {
-            heartbeat: target.judge.heartbeat_spec()?,
+            heartbeat: target.judge.memory.heartbeat_spec()?,
             placement: target.judge.known_placement()?.clone(),
+            outdated: target.outdated.clone(),
             config: target.config.clone()?,
             spec: target.judge.memory.spec.clone(),
         })

@@ -9,8 +9,9 @@ use tempfile::TempDir;
 
 use super::model::Model;
 use crate::config::{Config, Source};
-use crate::judge::event::{Command, Event, NoteKind};
-use crate::judge::memory::Memory;
+use crate::judge::monitor::event::{Command, Event};
+use crate::judge::monitor::memory::Memory;
+use crate::judge::monitor::notes::NoteKind;
 use crate::judge::tests::{WRITE, cpu_hog, run};
 use crate::oneoff::history::Filter;
 use crate::oneoff::replay::replay;
@@ -62,13 +63,12 @@ impl Running {
     }
 
     fn baseline(&self, name: &str) -> Option<f64> {
-        Some(self.memory(name).workloads[0].series.baseline.as_ref()?.typical.bytes_per_second)
+        Some(self.memory(name).workloads[0].track.baseline.as_ref()?.typical.bytes_per_second)
     }
 
     fn assert_stored(&self) {
-        let stored = Vec::from_iter(
-            folder::load(self.folder.path()).unwrap().targets.into_iter().map(|each| Memory::from(each.target)),
-        );
+        let stored =
+            Vec::from_iter(folder::load(self.folder.path()).unwrap().targets.into_iter().map(|each| each.memory));
         self.model.running().for_each(|target| assert!(stored.contains(&target.judge.memory), "{}", target.name()));
     }
 
@@ -151,7 +151,7 @@ fn replay_gives_the_daemons_verdicts_through_boots_commands_restarts_and_failed_
             ];
             match random.u8(..9) {
                 0 => daemon.model.report(&spec, Event::Booted { boot_id: step.to_string(), release: None }),
-                1 | 2 => drop(daemon.model.obey(vec!["a".into()], random.choice(commands).unwrap())),
+                1 | 2 => drop(daemon.model.command(vec!["a".into()], random.choice(commands).unwrap())),
                 3 => daemon.report("a", Run::without_number(WRITE, Reason::IoError.because("staged"))),
                 4 => (0..8).for_each(|_| daemon.report("a", run(WRITE, 0.2, cpu_hog()))),
                 5 => {

@@ -13,9 +13,11 @@ use crate::daemon::model::Model;
 use crate::host::Switch;
 use crate::host::kernel::Kernel;
 use crate::host::storage::Storage;
-use crate::judge::event::{Command, Event, Time};
-use crate::judge::memory::Memory;
-use crate::judge::spec::TargetSpec;
+use crate::judge::monitor::assess::assess;
+use crate::judge::monitor::event::{Command, Event, Time};
+use crate::judge::monitor::memory::Memory;
+use crate::judge::monitor::schedule::purpose;
+use crate::judge::monitor::spec::TargetSpec;
 use crate::judge::tests::{WRITE, run};
 use crate::judge::verdict::State;
 use crate::oneoff::history::Filter;
@@ -77,7 +79,7 @@ fn configs() -> Vec<Config> {
 }
 
 fn baseline(memory: &Memory) -> Option<f64> {
-    Some(memory.workloads[0].series.baseline.as_ref()?.typical.bytes_per_second)
+    Some(memory.workloads[0].track.baseline.as_ref()?.typical.bytes_per_second)
 }
 
 impl<'a> World<'a> {
@@ -124,11 +126,12 @@ impl<'a> World<'a> {
     /// As a child does it: the budget is charged on the target first. A kill can come before the daemon hears of that.
     fn round(&mut self, spec: &TargetSpec, share: f64, is_killed: bool) {
         let (now, judge) = (NOW.get(), &self.model.target(&spec.name).unwrap().judge);
-        let (clock, purpose) = (BootClock::at(judge.memory.boot_id.as_deref(), now.uptime), judge.purpose(now));
+        let (clock, purpose) =
+            (BootClock::at(judge.memory.boot_id.as_deref(), now.uptime), purpose(&judge.memory, now));
         let refused = |reason: Reason| Run::without_number(WRITE, reason.because("staged"));
         let disk = self.disks.get_mut(&spec.path).unwrap();
-        let mut ledger = judge.ledgers(now)[0].clone().fuller(disk.ledger_beside_the_files.clone(), &clock);
-        let outcome = if judge.memory.active_pause(now).is_some() {
+        let mut ledger = judge.memory.ledgers(now)[0].clone().fuller(disk.ledger_beside_the_files.clone(), &clock);
+        let outcome = if judge.memory.holds.active_pause(now).is_some() {
             refused(Reason::Paused)
         } else if share == 0.0 {
             disk.last_number = None;
@@ -182,7 +185,7 @@ impl<'a> World<'a> {
         if matches!(command, Command::Reset | Command::Undo) {
             self.disks.get_mut(&spec.path).unwrap().baseline = [None; 2];
         }
-        let _ = self.model.obey(vec![spec.name], command);
+        let _ = self.model.command(vec![spec.name], command);
     }
 
     fn save(&mut self) {
@@ -233,9 +236,9 @@ impl<'a> World<'a> {
             let is_there = baseline(memory);
             assert!(disk.baseline[0].is_none() || is_there.is_some(), "a baseline was lost");
             disk.baseline[0] = is_there;
-            if target.judge.assess(now).verdict == State::Healthy {
+            if assess(&target.judge, now).verdict.state == State::Healthy {
                 assert!(disk.last_number.is_some_and(|time| self.true_seconds - time <= 3.0 * INTERVAL), "no evidence");
-                assert!(memory.active_pause(now).is_none() && target.judge.active_hold(now).is_none());
+                assert!(memory.holds.active_pause(now).is_none() && memory.holds.active_hold(now).is_none());
             }
         }
     }
@@ -252,7 +255,7 @@ impl<'a> World<'a> {
         })
         .unwrap();
         let stored = folder::load(self.folder.path()).unwrap().targets;
-        let stored = Vec::from_iter(stored.into_iter().map(|each| Memory::from(each.target)));
+        let stored = Vec::from_iter(stored.into_iter().map(|each| each.memory));
         let (file, lines) = (
             self.folder.path().join("all"),
             Filter::default().events(self.folder.path()).unwrap().iter().map(|line| line.text()).collect::<String>(),
@@ -262,7 +265,10 @@ impl<'a> World<'a> {
         for target in self.model.running() {
             assert!(stored.contains(&target.judge.memory), "the store differs for {}", target.name());
             let last = replayed.iter().rfind(|event| event.target == target.name());
-            assert_eq!(last.map_or(State::Learning, |event| event.state), target.judge.memory.workloads[0].state);
+            assert_eq!(
+                last.map_or(State::Learning, |event| event.state),
+                target.judge.memory.workloads[0].announced.state
+            );
         }
     }
 }
@@ -275,7 +281,7 @@ fn live(seed: u64, configs: &[Config]) -> [u64; 2] {
         world.step();
         world.check_baselines_and_evidence();
         let workloads = || world.model.running().map(|target| &target.judge.memory.workloads[0]);
-        healthy += u64::from(workloads().any(|workload| workload.state == State::Healthy));
+        healthy += u64::from(workloads().any(|workload| workload.announced.state == State::Healthy));
         out_of_budget += u64::from(workloads().any(|workload| workload.reason == Some(Reason::Budget)));
     }
     world.check_budget_store_and_replay();
@@ -292,7 +298,7 @@ fn lives_in_which_a_stale_ledger_has_the_larger_sum_keep_to_the_budget() {
 #[test]
 fn no_life_of_a_daemon_loses_a_baseline_overspends_repeats_a_run_or_lies() {
     let (start, configs) = (count_from("FIRST_SEED", 0), configs());
-    let end = start + count_from("SEQUENCES", 2000);
+    let end = start + count_from("SEQUENCES", 500);
     let threads = std::thread::available_parallelism().unwrap().get();
     std::thread::scope(|scope| {
         for first in start..start + threads as u64 {

@@ -1,11 +1,11 @@
 //! What moves a baseline, and what must not.
 
 use super::*;
-use crate::judge::accept::Acceptance;
-use crate::judge::commands::last_replaced;
-use crate::judge::finding::Kind;
-use crate::judge::spec::match_up;
-use crate::judge::suspects::Likelihood;
+use crate::judge::explain::suspects::Likelihood;
+use crate::judge::findings::finding::Kind;
+use crate::judge::monitor::accept::Acceptance;
+use crate::judge::monitor::baselines::last_replaced;
+use crate::judge::monitor::spec::match_up;
 use State::*;
 
 fn baselines(host: &Host) -> [Option<f64>; 2] {
@@ -107,6 +107,13 @@ fn a_load_that_is_the_new_normal_is_accepted_on_request() {
 }
 
 #[test]
+fn accept_under_load_takes_the_load_though_the_speed_is_as_it_was() {
+    let mut host = Host { load: database(8000.0, 4.0), ..Host::learnt() };
+    assert!(host.accept(true));
+    assert_eq!(host.rounds_at([0.2; 5]).pop(), Some(Collapsed));
+}
+
+#[test]
 fn undo_puts_back_what_accept_or_reset_replaced_and_can_be_undone() {
     let mut host = Host { writes: 0.02, ..Host::learnt() };
     host.reboot("6.12");
@@ -129,9 +136,9 @@ fn an_undo_for_all_targets_is_for_those_of_the_last_command() {
     let [mut earlier, mut later, untouched] = [(); 3].map(|()| Host::learnt());
     later.wait(1.0);
     [&mut earlier, &mut later].into_iter().for_each(|host| host.command(Command::Reset));
-    let chosen = last_replaced(&[&earlier.target, &later.target, &untouched.target]);
-    assert!(chosen.len() == 1 && std::ptr::eq(chosen[0], &later.target));
-    assert!(last_replaced(&[&untouched.target]).is_empty());
+    let chosen = last_replaced(&[&earlier.target.memory, &later.target.memory, &untouched.target.memory]);
+    assert!(chosen.len() == 1 && std::ptr::eq(chosen[0], &later.target.memory));
+    assert!(last_replaced(&[&untouched.target.memory]).is_empty());
 }
 
 #[test]

@@ -4,17 +4,19 @@ use std::time::Duration;
 
 use proptest::prelude::*;
 
-use super::{Host, WRITE, noise};
+use super::{Host, WRITE, noise, owes_a_round};
 use crate::host::Switch;
 use crate::host::traffic::{Requests, Span, Traffic};
-use crate::judge::event::{Command, Event, NoteKind};
-use crate::judge::heartbeat::assessment::HeartbeatAssessment;
-use crate::judge::heartbeat::pace::Pace;
-use crate::judge::heartbeat::pulse::{BLOCK, Beats, Pulse};
-use crate::judge::heartbeat::rules::TailRule;
-use crate::judge::spec::HeartbeatSpec;
-use crate::judge::suspects::Likelihood;
-use crate::judge::verdict::{Basis, State};
+use crate::judge::explain::suspects::Likelihood;
+use crate::judge::monitor::assessment::HeartbeatAssessment;
+use crate::judge::monitor::event::{Command, Event};
+use crate::judge::monitor::notes::NoteKind;
+use crate::judge::monitor::pace::Pace;
+use crate::judge::monitor::pulse::{Beats, Pulse};
+use crate::judge::monitor::spec::HeartbeatSpec;
+use crate::judge::track::beats::BLOCK;
+use crate::judge::track::observation::Observation;
+use crate::judge::verdict::{Rule, State};
 use crate::probe::budget::{Ledger, PAGE_BYTES};
 use crate::probe::run::Reason;
 use crate::units::GIB;
@@ -76,11 +78,11 @@ impl Host {
                 ..Beats::default()
             };
             self.wait(BLOCK as f64);
-            if self.target.next_round(&self.pace, self.now).0 <= self.now.uptime {
+            if self.schedule.next_round(&self.target, self.now).0 <= self.now.uptime {
                 self.round();
             }
             self.tell(Event::Heartbeat(Pulse::Beats(beats.into())));
-            self.target.memory.heartbeat.state
+            self.target.memory.heartbeat.announced.state
         };
         all.chunks_exact(BLOCK).map(block).collect()
     }
@@ -107,14 +109,14 @@ fn a_tail_is_learnt_from_510_beats_and_takes_no_verdict_away_until_then() {
     assert_eq!((host.heartbeat().beats_to_learn, host.verdict()), (Some(30), State::Healthy));
     assert_eq!(host.beats(steady(2, USUAL).take(30)), [State::Healthy]);
     assert!((host.heartbeat().baseline_p50_seconds.unwrap() / USUAL - 1.0).abs() < 0.1);
-    assert_eq!(host.target.ledgers(host.now)[1].spent(), 510 * PAGE_BYTES);
+    assert_eq!(host.target.memory.ledgers(host.now)[1].spent(), 510 * PAGE_BYTES);
 }
 
 #[test]
 fn one_sync_in_200_is_named_though_no_workload_moved() {
     let mut host = Host::beating();
     assert_eq!(beats_until(&host.every(200, 0.3, HALF_AN_HOUR), State::Degraded), Some(810));
-    assert_eq!((host.verdict(), host.workload(WRITE).state), (State::Degraded, State::Healthy));
+    assert_eq!((host.verdict(), host.workload(WRITE).verdict.state), (State::Degraded, State::Healthy));
     assert!(host.summary().starts_with("1 sync in 200 takes 300 ms; the median is unchanged; no setting changed"));
     let lost = host.assess().lost_time.unwrap();
     assert!(lost.signal == "heartbeat" && lost.is_of_the_loss && lost.flush > Some(0.8), "{lost:?}");
@@ -142,13 +144,13 @@ fn faults_that_fall_at_random_are_named_in_time_and_a_page_stands_while_they_las
     {
         let mut times = Vec::new();
         for seed in 0..100 {
-            let mut tail = learnt.target.memory.heartbeat.tail.clone();
-            let (context, all) =
-                (learnt.target.tail_context(), Vec::from_iter(one_in(count, 0.3, seed).take(HALF_AN_HOUR)));
+            let mut tail = learnt.target.memory.heartbeat.track.clone();
+            let (terms, all) =
+                (learnt.target.memory.heartbeat_terms(), Vec::from_iter(one_in(count, 0.3, seed).take(HALF_AN_HOUR)));
             let states = Vec::from_iter(all.chunks(BLOCK).map(|seconds| {
                 let micros = seconds.iter().map(|each| (each * 1e6) as u32).collect();
-                tail.observe(crate::judge::heartbeat::block::Block { micros, sample: tail.recent[0].sample }, &context);
-                tail.standing.map_or(State::Healthy, |slowness| Basis::SlowSyncs(slowness.rule).state())
+                tail.observe(Observation { micros, ..tail.recent[0].clone() }, &terms);
+                tail.rule(&terms).state()
             }));
             times.extend(beats_until(&states, wanted));
             let mut once_paged = states.iter().skip_while(|state| **state != State::Collapsed);
@@ -163,9 +165,9 @@ fn faults_that_fall_at_random_are_named_in_time_and_a_page_stands_while_they_las
 fn a_new_verdict_has_the_settings_read_again_at_once() {
     let mut host = Host::beating();
     host.every(1, 0.3, 90);
-    assert!(!host.target.owes_a_round());
+    assert!(!owes_a_round(&host.target));
     host.every(1, 0.3, 30);
-    assert!(host.verdict() == State::Degraded && host.target.owes_a_round());
+    assert!(host.verdict() == State::Degraded && owes_a_round(&host.target));
 }
 
 #[test]
@@ -220,7 +222,7 @@ fn a_ceiling_holds_without_a_baseline_takes_no_excuse_and_goes_with_its_config()
     let mut host = Host::new().with_heartbeat(Some(Duration::from_millis(10)));
     host.beats_beside(1e5, steady(1, 0.02).take(900));
     let heartbeat = host.heartbeat();
-    assert_eq!((heartbeat.rule, heartbeat.baseline_p50_seconds), (Basis::SlowSyncs(TailRule::OverCeiling), None));
+    assert_eq!((heartbeat.verdict.rule, heartbeat.baseline_p50_seconds), (Rule::OverCeiling, None));
     assert!(host.assess().is_trouble() && host.assess().lost_time.is_some());
     assert!(host.summary().contains("over the ceiling of 10.0 ms"), "{}", host.summary());
     assert!(host.accept(false) && host.verdict() == State::Collapsed);
@@ -229,6 +231,28 @@ fn a_ceiling_holds_without_a_baseline_takes_no_excuse_and_goes_with_its_config()
     let mut within = Host::new().with_heartbeat(Some(Duration::from_millis(10)));
     assert!(within.every(120, 0.05, HALF_AN_HOUR).into_iter().all(|state| state < State::Unknown));
     assert_eq!(within.every(60, 0.05, HALF_AN_HOUR).last(), Some(&State::Collapsed));
+}
+
+#[test]
+fn a_ceiling_stands_for_as_long_as_its_rule_holds() {
+    let mut host = Host::new().with_heartbeat(Some(Duration::from_millis(10)));
+    assert_eq!(host.every(1, 0.02, 900)[2..], [State::Collapsed; 28]);
+    for count in [2, 10, 70] {
+        assert_eq!(host.every(count, 0.02, 900), [State::Collapsed; 30], "1 in {count}");
+    }
+    host.every(1, 0.02, 90);
+    let states = host.beats(steady(1, USUAL).take(600));
+    assert!(states[..17] == [State::Collapsed; 17] && states[17] < State::Degraded, "{states:?}");
+}
+
+#[test]
+fn a_fault_that_eases_goes_to_the_milder_verdict_with_no_healthy_spell_between() {
+    for (count, seconds, last) in [(1, 4.0 * USUAL, State::Degraded), (5, 0.3, State::Collapsed)] {
+        let mut host = Host::beating();
+        host.every(1, 0.3, 300);
+        let states = host.every(count, seconds, HALF_AN_HOUR);
+        assert!(states.iter().all(|state| state.is_slow()) && states.ends_with(&[last]), "{states:?}");
+    }
 }
 
 #[test]
@@ -323,10 +347,10 @@ fn a_heartbeat_that_fails_or_falls_silent_is_no_evidence() {
     assert_eq!((host.summary(), host.heartbeat().p50_seconds), ("no heartbeat: cannot sync".into(), None));
     assert!(host.assess().is_trouble());
     host.begin_to_beat();
-    assert_eq!((host.heartbeat().rule, host.heartbeat().p50_seconds), (Basis::AwaitingRuns, None));
+    assert_eq!((host.heartbeat().verdict.rule, host.heartbeat().p50_seconds), (Rule::AwaitingRuns, None));
     assert_eq!(host.beats(steady(1, USUAL).take(30)), [State::Healthy]);
     host.rounds(2);
-    assert_eq!((host.verdict(), host.assess().rule), (State::Unknown, Basis::Stale));
+    assert_eq!((host.verdict(), host.assess().verdict.rule), (State::Unknown, Rule::Stale));
 }
 
 #[test]

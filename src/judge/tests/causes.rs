@@ -3,9 +3,9 @@
 use crate::host::kernel::Kernel;
 use crate::host::storage::Storage;
 use crate::host::tree::Tree;
-use crate::judge::compare::{Comparison, Side};
-use crate::judge::result::WorkloadResult;
-use crate::judge::suspects::{Likelihood, Suspect};
+use crate::judge::compare::comparison::{Comparison, Side};
+use crate::judge::compare::result::WorkloadResult;
+use crate::judge::explain::suspects::{Likelihood, Suspect};
 use crate::probe::workload::{self, Pattern, Workload, WorkloadSpec};
 use crate::units::MIB;
 

@@ -3,7 +3,6 @@
 use strum::VariantArray;
 
 use super::*;
-use crate::judge::verdict::Basis;
 use State::*;
 
 fn obstacles() -> impl Iterator<Item = Reason> {
@@ -21,12 +20,15 @@ fn a_target_that_cannot_be_measured_is_unknown_and_says_why() {
     for (host, usual) in [(Host::learnt(), Healthy), (learning(), Learning)] {
         for reason in obstacles() {
             let mut host = Host { obstacle: Some(reason), ..host.clone() };
-            let seconds = host.until(|target| target.verdict != usual);
+            let seconds = host.until(|target| target.verdict.state != usual);
             // A write that is put off leaves its last number as evidence for three intervals.
             let is_put_off = matches!(reason, Reason::Budget | Reason::TargetBusy);
             assert!(seconds <= if is_put_off { 4.0 } else { 1.0 } * INTERVAL + 1.0, "{reason}");
             let target = host.assess();
-            assert_eq!((target.verdict, target.rule, target.is_trouble()), (Unknown, Basis::NotMeasured(reason), true));
+            assert_eq!(
+                (target.verdict.state, target.verdict.rule, target.is_trouble()),
+                (Unknown, Rule::NotMeasured(reason), true)
+            );
             assert!(host.summary().ends_with(": staged"), "{}", host.summary());
             host.obstacle = None;
             assert_eq!(host.rounds(1), [usual]);
@@ -40,8 +42,8 @@ fn one_stalled_workload_withdraws_the_others_numbers() {
     host.tell(Event::Ran(Run::without_number(WRITE, Reason::Deadline.because("staged")).into()));
     let reads = host.workload(READ);
     assert_eq!(
-        (reads.state, reads.rule, reads.bytes_per_second),
-        (Unknown, Basis::NotMeasured(Reason::Deadline), None)
+        (reads.verdict.state, reads.verdict.rule, reads.bytes_per_second),
+        (Unknown, Rule::NotMeasured(Reason::Deadline), None)
     );
 }
 
@@ -79,7 +81,10 @@ fn evidence_expires_when_no_run_comes() {
     let last_run = host.now.unix;
     host.wait(10.0 * INTERVAL);
     let target = host.assess();
-    assert_eq!((target.verdict, target.rule, target.since), (Unknown, Basis::Stale, Some(last_run + 3.0 * INTERVAL)));
+    assert_eq!(
+        (target.verdict.state, target.verdict.rule, target.verdict.since),
+        (Unknown, Rule::Stale, Some(last_run + 3.0 * INTERVAL))
+    );
 }
 
 #[test]
@@ -104,7 +109,7 @@ fn collapsed() -> Host {
 #[test]
 fn a_bad_verdict_stands_until_evidence_clears_it() {
     let mut host = collapsed();
-    let since = host.assess().since;
+    let since = host.assess().verdict.since;
     for reason in obstacles() {
         host.obstacle = Some(reason);
         assert_eq!(host.rounds(5), [Collapsed; 5]);
@@ -114,7 +119,7 @@ fn a_bad_verdict_stands_until_evidence_clears_it() {
     assert!(host.summary().ends_with("this verdict is from before the last start, boot or change"));
     assert_eq!(host.rounds_at([1.0; 4]), [Collapsed; 4]);
     assert!(host.summary().starts_with("buffered_fsync_4 482 -> 9.64 MB/s"));
-    assert_eq!((host.assess().since, host.rounds(1)), (since, vec![Healthy]));
+    assert_eq!((host.assess().verdict.since, host.rounds(1)), (since, vec![Healthy]));
 }
 
 #[test]
@@ -145,8 +150,8 @@ fn a_fresh_verdict_is_current_while_other_workloads_are_still_being_judged() {
     let mut host = Host::learnt();
     (host.reads, host.writes) = (0.75, 0.02);
     host.reboot("6.12");
-    host.until(|target| target.verdict == Collapsed);
-    assert_eq!((host.workload(READ).state, host.assess().judged), (Unknown, false));
+    host.until(|target| target.verdict.state == Collapsed);
+    assert_eq!((host.workload(READ).verdict.state, host.assess().judged), (Unknown, false));
     assert_eq!(host.summary(), "buffered_fsync_4 482 -> 9.64 MB/s (0.02x)");
 }
 
@@ -156,7 +161,7 @@ fn a_target_that_is_moved_during_a_round_is_probed_at_its_new_path() {
     let of_the_round = host.spec.clone();
     (host.spec.path, host.storage.mountpoint) = ("/other".into(), Some("/other".into()));
     host.reload();
-    assert!(!host.target.has_spec(&of_the_round) && host.target.owes_a_round());
+    assert!(host.target.memory.spec != of_the_round && owes_a_round(&host.target));
     assert_eq!(host.verdict(), Unknown);
     host.round();
     let home = host.target.memory.home.unwrap();
@@ -209,4 +214,30 @@ fn waiting_for_a_verdict_erases_no_evidence_of_a_rare_fault() {
         host.rounds_at([1.0, 1.0, 1.0, 1.0, 1.0, 0.05, 1.0, 0.05])
     }));
     assert_eq!(states[32..], [Degraded; 48]);
+}
+
+#[test]
+fn waiting_ends_at_once_and_without_a_verdict_for_a_paused_target_as_for_a_held_one() {
+    let hold = Command::Hold { duration: Duration::from_secs(3600), reason: "backup".into() };
+    for command in [Command::Pause(None), hold] {
+        let mut host = Host::learnt();
+        assert!(host.assess().has_fresh_verdict());
+        host.command(command);
+        host.command(Command::JudgeAfresh);
+        assert_eq!((host.assess().is_final(true), host.assess().has_fresh_verdict()), (true, false));
+    }
+}
+
+#[test]
+fn the_time_of_the_last_change_outlasts_any_number_of_events() {
+    let mut host = Host::learnt();
+    host.storage.barriers = Switch::Off;
+    host.round();
+    let changed = host.assess().last_change;
+    assert!(changed.is_some());
+    for _ in 0..150 {
+        host.command(Command::Pause(None));
+        host.command(Command::Resume);
+    }
+    assert_eq!(host.assess().last_change, changed);
 }

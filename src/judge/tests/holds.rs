@@ -2,7 +2,6 @@
 
 use super::*;
 use crate::host::stack::Layer;
-use crate::judge::verdict::Basis;
 
 fn hold(host: &mut Host, hours: u64) {
     host.command(Command::Hold { duration: Duration::from_secs(hours * 3600), reason: "backup".into() });
@@ -16,12 +15,15 @@ fn array_is_at(host: &mut Host, work: &str) {
 fn a_hold_measures_and_learns_nothing_and_ends_by_itself() {
     let mut host = Host::new();
     host.rounds(30);
-    let before = host.target.memory.workloads[1].series.baseline.clone();
+    let before = host.target.memory.workloads[1].track.baseline.clone();
     hold(&mut host, 2);
     assert_eq!(host.rounds_at([0.05; 23]), [State::Unknown; 23]);
     let workload = host.workload(WRITE);
-    assert_eq!((workload.rule, workload.bytes_per_second, workload.ratio), (Basis::Held, Some(0.05 * NORMAL), None));
-    assert_eq!(host.target.memory.workloads[1].series.baseline, before);
+    assert_eq!(
+        (workload.verdict.rule, workload.bytes_per_second, workload.verdict.ratio),
+        (Rule::Held, Some(0.05 * NORMAL), None)
+    );
+    assert_eq!(host.target.memory.workloads[1].track.baseline, before);
     assert_eq!(host.rounds_at([0.05; 8]).last(), Some(&State::Collapsed));
 }
 
@@ -34,7 +36,7 @@ fn a_hold_outlasts_a_boot_and_hides_neither_an_error_nor_a_verdict_that_stood() 
     assert_eq!(host.rounds_at([1.0; 12]), [State::Collapsed; 12]);
     host.obstacle = Some(Reason::IoError);
     host.round();
-    assert_eq!(host.workload(READ).rule, Basis::NotMeasured(Reason::IoError));
+    assert_eq!(host.workload(READ).verdict.rule, Rule::NotMeasured(Reason::IoError));
 }
 
 #[test]
@@ -50,7 +52,7 @@ fn an_md_check_holds_until_it_ends_and_for_a_day_at_most() {
     array_is_at(&mut host, "resync");
     let states = host.rounds_at([0.1; RUNS_A_DAY + 10]);
     assert_eq!((states[RUNS_A_DAY - 2], states[RUNS_A_DAY + 9]), (State::Unknown, State::Collapsed));
-    assert_eq!(host.target.assess(host.now).suspects[0].change.setting, "md_sync");
+    assert_eq!(host.assess().suspects[0].change.setting, "md_sync");
 }
 
 #[test]
@@ -67,8 +69,9 @@ fn a_round_is_due_when_a_hold_or_a_pause_runs_out() {
     for command in [Command::Pause(Some(duration)), Command::Hold { duration, reason: "backup".into() }] {
         let mut host = Host::learnt();
         host.command(command);
-        let due =
-            |ended| host.target.next_round(&Pace { started: ended, last_round_ended: ended, phase: 0.5 }, host.now).0;
+        let due = |ended| {
+            Schedule { started: ended, last_round_ended: ended, phase: 0.5 }.next_round(&host.target, host.now).0
+        };
         let first = due(host.now.uptime);
         assert!((2.0..2.1).contains(&(first - host.now.uptime)));
         assert!(due(first) > first + 100.0);

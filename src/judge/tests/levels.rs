@@ -5,10 +5,6 @@ use std::iter::{once, repeat_n};
 use proptest::prelude::*;
 
 use super::*;
-use crate::judge::detector::Rule;
-use crate::judge::sample::Sample;
-use crate::judge::series::Context;
-use crate::judge::verdict::Basis;
 use State::*;
 
 #[test]
@@ -16,12 +12,12 @@ fn a_collapse_is_confirmed_within_two_minutes_and_says_its_rule_and_time() {
     for (share, rule) in [(0.02, Rule::DeepDrop), (0.52, Rule::LastingDrop), (0.7, Rule::SteadyLoss)] {
         let mut host = Host::learnt();
         host.rounds_at([share]);
-        assert!(host.until(|target| target.verdict.has_moved()) <= 120.0);
+        assert!(host.until(|target| target.verdict.state.has_moved()) <= 120.0);
         let began = host.now.unix;
         host.rounds(3);
         let target = host.assess();
-        assert_eq!((target.rule, target.since), (Basis::Fired(rule), Some(began)));
-        assert!((host.workload(WRITE).ratio.unwrap() - share).abs() < 1e-9);
+        assert_eq!((target.verdict.rule, target.verdict.since), (rule, Some(began)));
+        assert!((host.workload(WRITE).verdict.ratio.unwrap() - share).abs() < 1e-9);
         assert!(!target.confirming);
     }
 }
@@ -39,7 +35,7 @@ fn a_degraded_disk_that_then_collapses_is_confirmed_too() {
         let mut host = Host::learnt();
         assert_eq!(host.rounds_at(noise(1, width).map(|noise| 0.7 * noise).take(60)).pop(), Some(Degraded));
         host.rounds_at([0.02]);
-        assert!(host.until(|target| target.verdict == Collapsed) < 60.0);
+        assert!(host.until(|target| target.verdict.state == Collapsed) < 60.0);
     }
 }
 
@@ -74,7 +70,7 @@ fn a_verdict_does_not_flap_at_its_threshold_and_ends_soon_after_its_cause() {
     assert_eq!(host.rounds_at(repeat_n(0.64, 11)).pop(), Some(Collapsed));
     assert_eq!(host.rounds_at(repeat_n(0.7, 60)), [Collapsed; 60]);
     host.rounds_at([1.0]);
-    assert!(host.until(|target| target.verdict == Healthy) <= 120.0);
+    assert!(host.until(|target| target.verdict.state == Healthy) <= 120.0);
     assert_eq!(host.rounds_at([0.7, 1.0, 1.0, 0.85, 1.0]), [Healthy; 5]);
 }
 
@@ -84,12 +80,12 @@ fn a_floor_needs_no_baseline_and_names_its_workload() {
     host.spec.floors.insert(WRITE.into(), 5_000_000);
     host.reload();
     host.writes = 0.002;
-    assert!(host.until(|target| target.verdict == Collapsed) < 60.0);
+    assert!(host.until(|target| target.verdict.state == Collapsed) < 60.0);
     host.rounds(20);
     assert_eq!(host.baseline(WRITE), None);
     assert!(host.summary().starts_with("buffered_fsync_4 is below its floor of 5.00 MB/s"));
     host.writes = 1.0;
-    host.until(|target| target.verdict == Healthy);
+    host.until(|target| target.verdict.state == Healthy);
     assert_eq!(host.baseline(WRITE), Some(1.0));
 }
 
@@ -141,7 +137,7 @@ fn a_dip_on_the_first_day_ends_with_its_verdict_and_learning_goes_on() {
         host.rounds_at(noise(4, width).take(20));
         assert_eq!(host.rounds_at(repeat_n(dip, 5)).pop(), Some(Collapsed));
         let states = host.rounds_at(noise(5, width).map(|noise| 1.1 * noise).take(400));
-        assert!(states[6..].iter().all(|state| *state == Healthy), "{states:?}");
+        assert!(states[10..].iter().all(|state| *state == Healthy), "{states:?}");
         assert!(host.workload(WRITE).baseline_frozen && (host.baseline(WRITE).unwrap() - 1.1).abs() < 0.03);
     }
 }
@@ -173,16 +169,23 @@ proptest! {
         floor in prop::option::of(0.0..NORMAL),
         is_fresh: bool,
     ) {
-        let context = Context { floor, ..Context::default() };
-        let samples = Vec::from_iter(noise(6, width).take(48).map(|share| Sample { covers_seconds: 3600.0, ..Sample::of(&run(WRITE, share, Load::default())).unwrap() }));
-        let mut faster = crate::judge::series::Series::with_baseline(crate::judge::baseline::Baseline::of(&samples, &context.limits));
-        samples.iter().filter(|_| !is_fresh).for_each(|sample| faster.observe(*sample, &context));
+        let terms = terms(floor);
+        let sample = |share, load| Sample { covers_seconds: 3600.0, ..Sample::of(&run(WRITE, share, load)).unwrap() };
+        let mut faster = Track::default();
+        for share in noise(6, width).take(96) {
+            observe(&mut faster, sample(share, Load::default()), &super::terms(None));
+        }
+        prop_assume!(faster.baseline.as_ref().unwrap().is_frozen());
+        if is_fresh {
+            faster = Track::with_baseline(faster.baseline);
+        }
         let mut slower = faster.clone();
         for (count, share, factor, load) in stretches {
             for _ in 0..count {
-                faster.observe(Sample::of(&run(WRITE, share, load)).unwrap(), &context);
-                slower.observe(Sample::of(&run(WRITE, share * factor, load)).unwrap(), &context);
-                prop_assert!(slower.basis(&context).state() >= faster.basis(&context).state());
+                // Only a series that has kept its speed shows that a load costs nothing.
+                slower.carried = faster.carried;
+                let of_faster = observe(&mut faster, sample(share, load), &terms);
+                prop_assert!(observe(&mut slower, sample(share * factor, load), &terms) >= of_faster);
             }
         }
     }

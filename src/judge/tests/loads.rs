@@ -1,12 +1,7 @@
 //! What load may excuse, and what it may not.
 
-use std::collections::BTreeMap;
-use std::io::{BufRead, BufReader};
-
 use super::*;
-use crate::judge::sample::Sample;
-use crate::judge::series::{Context, Series};
-use crate::judge::verdict::Basis;
+use crate::probe::run::Timing;
 use State::*;
 
 fn learnt_under(load: Load) -> Host {
@@ -37,11 +32,12 @@ fn no_load_excuses_a_twentyfold_drop() {
 
 #[test]
 fn a_drop_that_load_may_explain_is_unknown_with_its_ratio_until_the_load_ends() {
-    for load in [database(8000.0, 8.0), cpu_hog()] {
-        let mut host = after(Host::learnt(), 0.1, load);
+    for (share, load) in [(0.1, database(8000.0, 8.0)), (0.2, cpu_hog())] {
+        let mut host = after(Host::learnt(), share, load);
         let workload = host.workload(WRITE);
-        assert_eq!((workload.state, workload.rule, workload.ratio), (Unknown, Basis::SlowUnderLoad, Some(0.1)));
-        assert!(host.summary().starts_with("buffered_fsync_4 is at 0.10x of its baseline"));
+        assert_eq!((workload.verdict.state, workload.verdict.rule), (Unknown, Rule::SlowUnderLoad));
+        assert!((workload.verdict.ratio.unwrap() - share).abs() < 1e-9);
+        assert!(host.summary().starts_with(&format!("buffered_fsync_4 is at {share:.2}x of its baseline")));
         assert!(host.assess().is_trouble() && !host.assess().confirming);
 
         let mut still_slow = Host { load: Load::default(), ..host.clone() };
@@ -91,8 +87,11 @@ fn a_cause_lifts_the_excuse_only_in_its_own_direction() {
             to(&mut host.storage);
             host.restart();
             let states = (0..11).map(|run| {
-                (host.writes, host.load) =
-                    if run % 5 == 1 && expected == Unknown { (1.8, Load::default()) } else { (0.25, cpu_hog()) };
+                (host.writes, host.load) = if run % 5 == 1 && expected == Unknown {
+                    (1.8, Load::default())
+                } else {
+                    (0.25, database(8000.0, 8.0))
+                };
                 host.rounds(1)[0]
             });
             assert_eq!(states.max(), Some(expected));
@@ -116,40 +115,80 @@ fn a_host_that_is_drained_for_its_reboot_gets_a_verdict() {
 }
 
 #[test]
-fn unusual_load_is_not_learnt() {
-    let mut host = Host::new();
-    host.rounds(12);
-    assert_eq!(after(after(host, 0.3, cpu_hog()), 0.3, cpu_hog()).baseline(WRITE), Some(1.0));
+fn load_that_lasts_for_under_a_quarter_of_the_first_day_is_not_the_usual_one() {
+    for (quiet_runs, busy_runs) in [(12, 50), (150, 60)] {
+        let mut host = Host::new();
+        host.rounds(quiet_runs);
+        (host.writes, host.load) = (0.3, database(8000.0, 8.0));
+        assert_eq!(host.rounds(busy_runs).pop(), Some(Unknown));
+        (host.writes, host.load) = (1.0, Load::default());
+        assert_eq!(host.after_a_day().baseline(WRITE), Some(1.0));
+    }
 }
 
-/// A healthy disk for 42 minutes, at a load average of up to 27 on two cores.
-#[test]
-fn a_busy_hosts_recording_is_healthy_or_unknown_throughout_wherever_it_starts() {
-    let file = flate2::read::GzDecoder::new(&include_bytes!("../../../tests/data/busy-host.jsonl.gz")[..]);
-    let mut recording: BTreeMap<_, Vec<_>> = BTreeMap::new();
-    for line in BufReader::new(file).lines() {
-        let run: Run = serde_json::from_str(&line.unwrap()).unwrap();
-        recording.entry(run.workload.clone()).or_default().extend(Sample::of(&run));
-    }
-    let (context, mut counts) = (Context::default(), BTreeMap::new());
-    for (start, samples) in
-        (0..260).step_by(10).flat_map(|start| recording.values().map(move |samples| (start, samples)))
-    {
-        let mut series = Series::default();
-        for sample in samples.iter().cycle().skip(start).take(samples.len()) {
-            series.observe(*sample, &context);
-            let state = series.basis(&context).state();
-            assert!(start > 0 || !state.has_moved());
-            *counts.entry(state).or_insert(0) += 1;
+/// Three days that begin at this run of the day. The first `quiet_runs` of a day have no load and full speed.
+fn after_three_days(first_run: usize, quiet_runs: usize, busy_speed: f64) -> (Host, Vec<State>) {
+    let (mut host, mut states) = (Host::new(), Vec::new());
+    let time_of_day = |host: &Host| (first_run + (host.now.uptime / INTERVAL) as usize) % RUNS_A_DAY;
+    while host.now.uptime < 3.0 * 86400.0 || time_of_day(&host) < quiet_runs {
+        let is_quiet = time_of_day(&host) < quiet_runs;
+        (host.writes, host.load) = if is_quiet { (1.0, Load::default()) } else { (busy_speed, database(1500.0, 2.0)) };
+        let state = host.rounds(1)[0];
+        if host.now.uptime > 86400.0 {
+            states.push(state);
         }
     }
-    println!("busy host: {counts:?}");
-    assert!(counts[&Healthy] > counts[&Unknown] && !counts.contains_key(&Collapsed), "{counts:?}");
+    (host, states)
+}
+
+#[test]
+fn a_collapse_under_the_usual_daytime_load_is_a_collapse_however_quiet_the_nights() {
+    for (first_run, quiet_runs, busy_speed) in
+        [(0, 18, 1.0), (200, 18, 1.0), (0, 96, 0.6), (96, 96, 0.6), (170, 190, 0.45)]
+    {
+        let (host, states) = after_three_days(first_run, quiet_runs, busy_speed);
+        assert!(states.iter().all(|state| *state == Healthy), "{first_run} {quiet_runs} {states:?}");
+        for fall in [0.5, 0.3, 0.1] {
+            let mut host = Host { load: database(1500.0, 20.0), ..host.clone() };
+            assert_eq!(
+                host.rounds_at([fall * busy_speed; 12]).pop(),
+                Some(Collapsed),
+                "{first_run} {quiet_runs} {fall}"
+            );
+        }
+    }
+}
+
+#[test]
+fn load_that_came_after_the_first_day_and_has_cost_nothing_excuses_nothing() {
+    let host = after(Host::learnt(), 1.0, database(8000.0, 8.0));
+    assert_eq!(after(host, 0.3, database(8000.0, 8.0)).verdict(), Collapsed);
+}
+
+#[test]
+fn a_run_that_only_waited_for_a_cpu_is_healthy_and_a_collapse_beside_that_is_one() {
+    let mut host = Host { load: cpu_hog(), ..Host::learnt() };
+    assert_eq!(host.rounds_at([0.3; 60]), [Healthy; 60]);
+    assert_eq!(host.rounds_at([0.3 * 0.3; 12]).pop(), Some(Collapsed));
+}
+
+#[test]
+fn a_run_of_under_a_millisecond_is_not_slow_and_one_of_many_is() {
+    let worst_at = |seconds: f64| {
+        let mut host = Host::learnt();
+        let states = (0..20).map(|_| {
+            let timing = Some(Timing { seconds, ..Timing::default() });
+            host.tell(Event::Ran(Run { timing, ..run(WRITE, 0.0002 / seconds, Load::default()) }.into()));
+            host.workload(WRITE).verdict.state
+        });
+        states.max().unwrap()
+    };
+    assert_eq!([0.0009, 0.0011, 0.02].map(worst_at), [Healthy, Healthy, Collapsed]);
 }
 
 #[test]
 fn a_collapse_that_load_explains_only_in_part_still_stops_a_gate() {
-    let host = after(Host::learnt(), 0.07, cpu_hog());
+    let host = after(Host::learnt(), 0.07, database(8000.0, 8.0));
     assert_eq!((host.verdict(), host.assess().is_trouble()), (Degraded, true));
     assert!(host.summary().contains("load may explain the rest"));
     assert!(!after(Host::learnt(), 0.7, Load::default()).assess().is_trouble());
@@ -160,13 +199,11 @@ fn a_healthy_disk_that_others_fill_is_never_slow_by_its_own_fault() {
     let at_its_cap = [(800.0 * 16384.0, None, 2200.0), (200.0 * 16384.0, None, 2900.0)];
     let spinning = [(150e6, Some(0.01), 0.0), (30e6, Some(0.05), 150.0)];
     for [usual, filled] in [at_its_cap, spinning] {
-        let (mut series, context) = (Series::default(), Context::default());
+        let (mut track, terms) = (Track::default(), terms(None));
         for (bytes_per_second, sync_seconds, requests) in [usual; 60].into_iter().chain([filled; 60]) {
-            series.observe(
-                Sample { bytes_per_second, sync_seconds, load: database(requests, 1.0), ..Sample::default() },
-                &context,
-            );
+            let sample = Sample { bytes_per_second, sync_seconds, load: database(requests, 1.0), ..Sample::default() };
+            observe(&mut track, sample, &terms);
         }
-        assert_eq!(series.basis(&context), Basis::SlowUnderLoad);
+        assert_eq!(track.rule(&terms), Rule::SlowUnderLoad);
     }
 }

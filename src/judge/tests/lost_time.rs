@@ -4,10 +4,10 @@ use super::Host;
 use crate::host::application::{LimitUse, Usage};
 use crate::host::cgroup::Measure;
 use crate::host::traffic::{RequestTimes, Requests, Traffic};
-use crate::judge::cap::{self, Cap, Capped, SlowWorkload};
-use crate::judge::event::Event;
-use crate::judge::finding::Kind;
-use crate::judge::lost_time::LostTime;
+use crate::judge::explain::cap::{self, Cap, Capped, SlowWorkload};
+use crate::judge::explain::lost_time::LostTime;
+use crate::judge::findings::finding::Kind;
+use crate::judge::monitor::event::Event;
 use crate::judge::sample::Sample;
 use crate::judge::verdict::State;
 use crate::probe::run::{Evidence, Latency, Load, Run, Timing};
@@ -130,7 +130,7 @@ fn an_application_that_stays_at_its_limit_is_a_finding_and_a_checkpoint_is_not()
     };
     assert!(after(&[50.0, 200.0, 200.0, 50.0, 50.0, 200.0]).0.findings.is_empty());
     let (held, summary) = after(&[198.0, 196.0]);
-    assert_eq!((held.findings[0].kind, held.verdict), (Kind::ApplicationThrottled, State::Healthy));
+    assert_eq!((held.findings[0].kind, held.verdict.state), (Kind::ApplicationThrottled, State::Healthy));
     assert_eq!(
         held.findings[0].message,
         "/db is held at its own limit on sda, 200 writes a second (wiops=200), and waits for I/O 90% of the time"

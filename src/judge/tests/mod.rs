@@ -10,18 +10,22 @@ mod loads;
 mod lost_time;
 mod ordinary_storage;
 mod pairs;
-mod rates;
+mod recordings;
 mod schedule;
 mod settings;
 
 use std::time::Duration;
 
-use super::assessment::{Assessment, WorkloadAssessment};
-use super::event::{Command, Event, Time};
-use super::schedule::Pace;
-use super::spec::TargetSpec;
-use super::target::Target;
-use super::verdict::State;
+use super::monitor::assess::assess;
+use super::monitor::assessment::{Assessment, WorkloadAssessment};
+use super::monitor::event::{Command, Event, Time};
+use super::monitor::schedule::{Schedule, owes_a_round, purpose, workloads_for};
+use super::monitor::spec::TargetSpec;
+use super::monitor::target::Target;
+use super::sample::Sample;
+use super::track::observation::Observation;
+use super::track::{Signal, Terms, Track};
+use super::verdict::{Rule, State, Thresholds};
 use crate::host::Switch;
 use crate::host::disk::{Disk, WriteCache};
 use crate::host::kernel::Kernel;
@@ -51,6 +55,16 @@ pub fn run(workload: &str, share: f64, load: Load) -> Run {
     Run { workload: workload.into(), bytes_per_second: Some(NORMAL * share), evidence, ..Run::default() }
 }
 
+pub fn terms(floor: Option<f64>) -> Terms {
+    Terms { limits: Thresholds::default(), signal: Signal::Runs { floor } }
+}
+
+/// Gives a track one run, with the load step before it.
+pub fn observe(track: &mut Track, sample: Sample, terms: &Terms) -> State {
+    track.observe(Observation { sample, range: track.range(&sample), micros: Vec::new() }, terms);
+    track.rule(terms).state()
+}
+
 /// A target with one workload that reads and one that writes, and the world around it.
 #[derive(Clone)]
 pub struct Host {
@@ -66,7 +80,7 @@ pub struct Host {
     /// Why no run gets a number.
     pub obstacle: Option<Reason>,
     pub events: Vec<(Time, Event)>,
-    pub pace: Pace,
+    pub schedule: Schedule,
 }
 
 impl Host {
@@ -98,7 +112,7 @@ impl Host {
             load: Load::default(),
             obstacle: None,
             events: Vec::new(),
-            pace: Pace { started: 0.0, last_round_ended: 0.0, phase: 0.5 },
+            schedule: Schedule { started: 0.0, last_round_ended: 0.0, phase: 0.5 },
         };
         host.restart();
         host
@@ -131,7 +145,7 @@ impl Host {
     }
 
     pub fn restart(&mut self) {
-        (self.pace.started, self.pace.last_round_ended) = (self.now.uptime, self.now.uptime);
+        (self.schedule.started, self.schedule.last_round_ended) = (self.now.uptime, self.now.uptime);
         self.tell(Event::Started);
         self.reload();
         self.tell(Event::Booted {
@@ -152,19 +166,19 @@ impl Host {
 
     /// Waits for the round that the schedule asks for, and runs it in one second.
     pub fn round(&mut self) {
-        let (due, kind) = self.target.next_round(&self.pace, self.now);
+        let (due, kind) = self.schedule.next_round(&self.target, self.now);
         self.wait((due - self.now.uptime).max(0.0));
-        let obstacle = self.target.memory.active_pause(self.now).map(|_| Reason::Paused).or(self.obstacle);
+        let obstacle = self.target.memory.holds.active_pause(self.now).map(|_| Reason::Paused).or(self.obstacle);
         let location = Location { path: self.spec.path.clone(), ..Location::default() };
         let placement = Placement { location, storage: self.storage.clone(), ..Placement::default() };
         self.tell(Event::Placed { kernel: self.kernel.clone().into(), placement: placement.into() });
         self.wait(1.0);
-        for workload in self.target.workloads_for(kind) {
+        for workload in workloads_for(&self.target.memory, kind) {
             let measured = run(&workload.name, if workload.writes() { self.writes } else { self.reads }, self.load);
             let run = obstacle.map_or(measured, |reason| Run::without_number(&workload.name, reason.because("staged")));
             self.tell(Event::Ran(Run { time: Some(self.now.unix), ..run }.into()));
         }
-        self.pace.last_round_ended = self.now.uptime;
+        self.schedule.last_round_ended = self.now.uptime;
     }
 
     /// Returns the target's state after each.
@@ -176,7 +190,7 @@ impl Host {
         let round = |share| {
             self.writes = share;
             self.round();
-            self.target.memory.workloads.iter().take(2).map(|workload| workload.state).max().unwrap()
+            self.target.memory.workloads.iter().take(2).map(|workload| workload.announced.state).max().unwrap()
         };
         writes.into_iter().map(round).collect()
     }
@@ -198,11 +212,11 @@ impl Host {
     }
 
     pub fn assess(&self) -> Assessment {
-        self.target.assess(self.now)
+        assess(&self.target, self.now)
     }
 
     pub fn verdict(&self) -> State {
-        self.assess().verdict
+        self.assess().verdict.state
     }
 
     pub fn summary(&self) -> String {

@@ -5,10 +5,10 @@ use std::path::Path;
 use crate::host::kernel::Kernel;
 use crate::host::storage::Storage;
 use crate::host::tree::Tree;
-use crate::judge::changes::Settings;
-use crate::judge::durability::Ladder;
-use crate::judge::findings;
-use crate::judge::result::WorkloadResult;
+use crate::judge::compare::result::WorkloadResult;
+use crate::judge::explain::changes::Settings;
+use crate::judge::findings::durability::Ladder;
+use crate::judge::findings::search;
 use crate::probe::job::Location;
 use crate::probe::placement::{self, Placement};
 use crate::probe::run::{DiskTraffic, Evidence, Latency, Run, Timing};
@@ -25,7 +25,7 @@ fn placed(tree: &Tree, path: &str, filesystem_id: Option<&str>) -> Placement {
 
 fn found_since(before: &Storage, now: &Placement, runs: &[&Run]) -> Vec<String> {
     let [before, after] = [before, &now.storage].map(|storage| Settings::of(&Kernel::default(), storage));
-    let found = findings::find(now, runs, &before.changes_to(&after));
+    let found = search::find(now, runs, &before.changes_to(&after));
     found.iter().map(|finding| format!("{} {}", finding.kind(), finding.subject)).collect()
 }
 
@@ -56,7 +56,7 @@ fn commits(workload: &str, counted: &[(&str, u64, Option<u64>)]) -> Run {
 fn ladder(tree: &Tree, run: &Run) -> Ladder {
     let (placement, (workload, _)) = (placed(tree, "/db", None), durability_rungs().remove(3));
     let run = Run { workload: workload.name.clone(), ..run.clone() };
-    let kinds = Vec::from_iter(findings::find(&placement, &[&run], &[]).iter().map(|finding| finding.kind()));
+    let kinds = Vec::from_iter(search::find(&placement, &[&run], &[]).iter().map(|finding| finding.kind()));
     let result = WorkloadResult::of("/db", WorkloadSpec::new(&workload, 0), &[&run]);
     Ladder::of("/db", &placement.storage, &kinds, &[&result])
 }

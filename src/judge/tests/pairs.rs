@@ -4,10 +4,11 @@ use std::time::Duration;
 
 use crate::host::kernel::Kernel;
 use crate::host::storage::Storage;
-use crate::judge::compare::{Comparison, Side};
-use crate::judge::effort::Effort;
+use crate::judge::compare::comparison::{Comparison, Side};
+use crate::judge::compare::effort::Effort;
+use crate::judge::compare::policy::Policy;
+use crate::judge::compare::result::WorkloadResult;
 use crate::judge::gate::Ground;
-use crate::judge::result::WorkloadResult;
 use crate::judge::verdict::State;
 use crate::probe::run::{Latency, Run, Timing};
 use crate::probe::workload::{Workload, WorkloadSpec, built_in};
@@ -35,6 +36,10 @@ fn runs(level: f64, noise: f64, sync_seconds: f64, random: &mut fastrand::Rng) -
 }
 
 fn compare(sides: [Vec<Run>; 2]) -> Comparison {
+    compare_under(sides, None)
+}
+
+fn compare_under(sides: [Vec<Run>; 2], policy: Option<&Policy>) -> Comparison {
     let (kernel, storage) = (Kernel::default(), Storage::default());
     let results = sides.map(|runs| WorkloadResult::of("db", WorkloadSpec::new(&workload(), 1), &Vec::from_iter(&runs)));
     let [before, after] = results.each_ref().map(|result| Side {
@@ -44,7 +49,7 @@ fn compare(sides: [Vec<Run>; 2]) -> Comparison {
         findings: Vec::new(),
         syncs_are_real: None,
     });
-    Comparison::of("db", &before, Some(&after), None)
+    Comparison::of("db", &before, Some(&after), policy)
 }
 
 fn pairs(level: f64, noise: f64) -> impl Iterator<Item = Comparison> {
@@ -60,7 +65,7 @@ fn fails_on(ground: Ground, comparison: &Comparison) -> bool {
 fn the_interval_holds_the_true_ratio_though_runs_are_correlated() {
     for (level, noise) in [(1.0, 0.03), (0.9, 0.1), (0.3, 0.3)] {
         let holds = |each: &Comparison| {
-            let [low, high] = each.verdicts[0].pair.as_ref().unwrap().throughput.range();
+            let [low, high] = each.workloads[0].pair.as_ref().unwrap().throughput.bounds();
             (low..high).contains(&level)
         };
         assert!(pairs(level, noise).filter(holds).count() >= 185, "{level} {noise}");
@@ -80,7 +85,7 @@ fn quiet_runs_get_the_verdict_of_their_ratio() {
 
 #[test]
 fn noise_gives_no_verdict_either_way_and_fails_only_the_stricter_gate() {
-    let open = Vec::from_iter(pairs(0.75, 0.25).filter(|each| each.verdicts[0].ratio() > Some(0.65)));
+    let open = Vec::from_iter(pairs(0.75, 0.25).filter(|each| each.workloads[0].verdict.ratio > Some(0.65)));
     assert!(open.iter().filter(|each| each.state == Some(State::Unknown)).count() > open.len() * 4 / 5);
     for each in open.iter().filter(|each| each.state == Some(State::Unknown)) {
         assert!(!fails_on(Ground::Degraded, each) && fails_on(Ground::Unknown, each));
@@ -94,6 +99,16 @@ fn slower_syncs_are_degraded_where_a_database_would_feel_them() {
     let mut state = |syncs: [f64; 2]| compare(syncs.map(|seconds| runs(1.0, 0.01, seconds, &mut random))).state;
     assert_eq!(state([0.002, 0.006]), Some(State::Degraded));
     assert_eq!(state([0.00002, 0.00006]), Some(State::Healthy));
+}
+
+#[test]
+fn a_missed_floor_is_a_collapse_as_in_the_daemon_whatever_the_earlier_side_was() {
+    let runs = runs(1.0, 0.01, 0.001, &mut fastrand::Rng::with_seed(7));
+    for (floor, state) in [(50_000_000, State::Healthy), (200_000_000, State::Collapsed)] {
+        let policy = Policy { floors: [(workload().name, floor)].into(), ..Policy::default() };
+        let comparison = compare_under([runs.clone(), runs.clone()], Some(&policy));
+        assert_eq!((comparison.workloads[0].verdict.state, comparison.is_trouble()), (state, state.is_slow()));
+    }
 }
 
 #[test]

@@ -3,12 +3,14 @@
 use proptest::prelude::*;
 
 use super::*;
-use crate::judge::schedule::RoundKind;
+use crate::judge::monitor::pace::Pace;
+use crate::judge::monitor::schedule::RoundKind;
+use crate::judge::monitor::spec::HeartbeatSpec;
 use crate::probe::budget::Purpose;
 use crate::probe::run::Timing;
 
 fn due(host: &Host, last_round_ended: f64, phase: f64) -> f64 {
-    host.target.next_round(&Pace { started: 0.0, last_round_ended, phase }, host.now).0
+    Schedule { started: 0.0, last_round_ended, phase }.next_round(&host.target, host.now).0
 }
 
 fn started() -> Host {
@@ -26,10 +28,13 @@ fn hosts_with_different_phases_stay_apart() {
 #[test]
 fn only_the_workload_in_doubt_is_confirmed_and_it_may_use_the_reserve() {
     let mut host = Host::learnt();
-    assert_eq!(host.target.purpose(host.now), Purpose::Routine);
+    assert_eq!(purpose(&host.target.memory, host.now), Purpose::Routine);
     host.rounds_at([0.5]);
-    let confirmed = host.target.workloads_for(RoundKind::Confirming);
-    assert_eq!((confirmed.len(), &*confirmed[0].name, host.target.purpose(host.now)), (1, WRITE, Purpose::Urgent));
+    let confirmed = workloads_for(&host.target.memory, RoundKind::Confirming);
+    assert_eq!(
+        (confirmed.len(), &*confirmed[0].name, purpose(&host.target.memory, host.now)),
+        (1, WRITE, Purpose::Urgent)
+    );
 }
 
 #[test]
@@ -51,6 +56,23 @@ fn targets_on_one_slow_disk_share_its_hundredth_and_their_numbers_last() {
         host.wait(2.0 * gap);
         assert_eq!(host.verdict(), State::Healthy);
     }
+}
+
+#[test]
+fn a_workload_that_left_the_config_no_longer_spaces_out_the_beats() {
+    let gap = |host: &Host| {
+        let mut pace = Pace::new(false, None);
+        (0..3).for_each(|_| pace.add(0.006));
+        let spec = HeartbeatSpec { period: HeartbeatSpec::DEFAULT_PERIOD, max_p99: None };
+        pace.gap_seconds(&spec, 0, GIB, host.target.cost_of_rounds())
+    };
+    let mut host = started();
+    let timing = Some(Timing { seconds: 2.0, operations: 10, ..Timing::default() });
+    host.tell(Event::Ran(Run { timing, ..run(WRITE, 1.0, Load::default()) }.into()));
+    assert_eq!(gap(&host), 3.0);
+    host.spec.workloads.pop();
+    host.reload();
+    assert_eq!(gap(&host), 1.0);
 }
 
 proptest! {

@@ -2,7 +2,7 @@
 
 use super::*;
 use crate::host::tree::Tree;
-use crate::judge::changes::Settings;
+use crate::judge::explain::changes::Settings;
 
 fn lvm_on_raid(dm: &str, minor: u32, disks: [&str; 2], schedulers: &str) -> Storage {
     let tree = Tree::new();

@@ -158,8 +158,6 @@ catalogue! {
 
     DISK_INFO: Gauge "diskprobe_disk_info" [device, model, firmware, scheduler, write_cache, fua, rotational, read_ahead_kb, nr_requests, wbt_lat_usec, max_sectors_kb]
         "A disk's identity and queue settings. Unknown values are empty.";
-    DISK_WRITE_BACK: Gauge "diskprobe_disk_write_back" [device]
-        "1 if the kernel believes that the disk has a volatile write cache, and so sends it flushes.";
     DISK_LINK: Gauge "diskprobe_disk_link_bytes_per_second" [device, bus]
         "Payload that the disk's sata, sas or pcie link carries at its negotiated speed.";
     DISK_LINK_MAX: Gauge "diskprobe_disk_link_max_bytes_per_second" [device, bus]

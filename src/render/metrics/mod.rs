@@ -8,9 +8,9 @@ mod of_targets;
 
 use self::exposition::Exposition;
 use super::view::{DaemonView, Status, TargetStatus};
-use crate::judge::assessment::{Assessment, WorkloadAssessment};
-use crate::judge::report::{Report, ReportTarget};
-use crate::judge::result::WorkloadResult;
+use crate::judge::compare::report::{Report, ReportTarget};
+use crate::judge::compare::result::WorkloadResult;
+use crate::judge::monitor::assessment::{Assessment, WorkloadAssessment};
 
 /// A one-off report has no `daemon`.
 pub fn render(status: &Status, daemon: Option<&DaemonView>) -> Vec<u8> {

@@ -2,10 +2,10 @@
 
 use super::catalogue::*;
 use super::exposition::Exposition;
-use crate::judge::application::Application;
-use crate::judge::cap::Capped;
-use crate::judge::heartbeat::assessment::HeartbeatAssessment;
-use crate::judge::lost_time::LostTime;
+use crate::judge::explain::cap::Capped;
+use crate::judge::explain::lost_time::LostTime;
+use crate::judge::findings::application::Application;
+use crate::judge::monitor::assessment::HeartbeatAssessment;
 use crate::render::view::{Tally, TargetStatus};
 
 pub fn add(out: &mut Exposition, TargetStatus { assessment: target, tally, .. }: &TargetStatus) {
@@ -17,7 +17,7 @@ pub fn add(out: &mut Exposition, TargetStatus { assessment: target, tally, .. }:
 fn heartbeat(out: &mut Exposition, name: &str, heartbeat: &HeartbeatAssessment, tally: &Tally) {
     out.histogram(HEARTBEAT, &[name], &tally.beats);
     out.add(STALLS, &[name], tally.stalls as f64);
-    out.info(HEARTBEAT_VERDICT, &[name, &heartbeat.state.to_string(), &heartbeat.rule.to_string()]);
+    out.info(HEARTBEAT_VERDICT, &[name, &heartbeat.verdict.state.to_string(), &heartbeat.verdict.rule.to_string()]);
     out.add(HEARTBEAT_GAP, &[name], heartbeat.gap_seconds);
     out.add(HEARTBEAT_BASELINE, &[name, "50"], heartbeat.baseline_p50_seconds);
     out.add(HEARTBEAT_BASELINE, &[name, "99"], heartbeat.baseline_p99_seconds);

@@ -9,7 +9,7 @@ use procfs::{DiskStat, FromRead};
 
 use super::catalogue::*;
 use super::exposition::Exposition;
-use crate::host::disk::{Disk, WriteCache};
+use crate::host::disk::Disk;
 use crate::host::diskstats::{SECTOR_BYTES, hidden_by_default};
 use crate::host::kernel::Kernel;
 use crate::host::sources::Availability;
@@ -60,7 +60,6 @@ fn settings(out: &mut Exposition, disk: &Disk) {
         text(&disk.max_sectors_kb),
     ];
     out.info(DISK_INFO, &labels.each_ref().map(String::as_str));
-    out.add(DISK_WRITE_BACK, &[&disk.name], disk.write_cache.map(|mode| f64::from(mode == WriteCache::Back)));
     if let Some(link) = &disk.link {
         let labels = [&*disk.name, &link.bus.to_string()];
         out.add(DISK_LINK, &labels, link.bytes_per_second);

@@ -4,7 +4,7 @@ use strum::VariantArray;
 
 use super::catalogue::*;
 use super::exposition::Exposition;
-use crate::judge::assessment::Assessment;
+use crate::judge::monitor::assessment::Assessment;
 use crate::judge::verdict::State;
 use crate::probe::run::{Evidence, Outcome, Reason, Run};
 use crate::render::view::TargetStatus;
@@ -65,18 +65,21 @@ pub fn verdicts_and_totals(out: &mut Exposition, status: &TargetStatus, release:
     }
     out.add(LAST_CHANGE, &[name], target.last_change);
     for state in State::VARIANTS {
-        out.flag(TARGET_VERDICT, &[name, &state.to_string()], *state == target.verdict);
+        out.flag(TARGET_VERDICT, &[name, &state.to_string()], *state == target.verdict.state);
     }
-    out.add(VERDICT_SINCE, &[name, &target.rule.to_string()], target.since);
+    out.add(VERDICT_SINCE, &[name, &target.verdict.rule.to_string()], target.verdict.since);
     for workload in &target.workloads {
         let workload_name = &*workload.workload;
         out.add(BASELINE, &[name, workload_name], workload.baseline_bytes_per_second);
-        out.add(BASELINE_RATIO, &[name, workload_name], workload.ratio);
+        out.add(BASELINE_RATIO, &[name, workload_name], workload.verdict.ratio);
         for state in State::VARIANTS {
-            out.flag(VERDICT, &[name, workload_name, &state.to_string()], *state == workload.state);
+            out.flag(VERDICT, &[name, workload_name, &state.to_string()], *state == workload.verdict.state);
         }
-        if workload.state != State::Healthy {
-            out.info(UNHEALTHY, &[name, workload_name, &workload.state.to_string(), &workload.rule.to_string()]);
+        if workload.verdict.state != State::Healthy {
+            out.info(
+                UNHEALTHY,
+                &[name, workload_name, &workload.verdict.state.to_string(), &workload.verdict.rule.to_string()],
+            );
         }
         out.add(SLOW_RATIO, &[name, workload_name], workload.slow_ratio);
         for outcome in Outcome::VARIANTS {

@@ -1,0 +1,112 @@
+//! Which of one workload's numbers stand out from the spread among like disks. All of it is on a log scale.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::causes::Holders;
+use super::member::Points;
+use crate::judge::compare::policy::Policy;
+use crate::judge::compare::ratio::Noise;
+
+/// Fewer cannot say which of them is the odd one.
+pub const LEAST_PEERS: usize = 3;
+/// That a healthy fleet has an outlier by either of the two tests, over all of its hosts and workloads.
+const CHANCE: f64 = 0.002;
+/// A few hosts may agree by luck, so their spread is blended with this one, as if from this many more.
+const USUAL_SPREAD: f64 = 0.1;
+const USUAL_SPREAD_WEIGHT: f64 = 4.0;
+/// What is further out than this many spreads is left out of the spread itself.
+const CORE_SPREADS: f64 = 3.5;
+/// A setting makes its hosts slow only if this share of them is.
+const MOSTLY: f64 = 0.8;
+
+/// The mean and the spread of some numbers.
+#[derive(Clone, Copy, Default)]
+struct Moments {
+    count: f64,
+    sum: f64,
+    squares: f64,
+}
+
+impl Moments {
+    fn of(values: impl IntoIterator<Item = f64>) -> Self {
+        let add = |all: Self, value: f64| Self {
+            count: all.count + 1.0,
+            sum: all.sum + value,
+            squares: all.squares + value * value,
+        };
+        values.into_iter().fold(Self::default(), add)
+    }
+
+    fn without(self, part: Self) -> Self {
+        Self { count: self.count - part.count, sum: self.sum - part.sum, squares: self.squares - part.squares }
+    }
+
+    fn mean(self) -> f64 {
+        self.sum / self.count
+    }
+
+    fn degrees_of_freedom(self) -> f64 {
+        self.count - 1.0 + USUAL_SPREAD_WEIGHT
+    }
+
+    fn spread(self) -> f64 {
+        let scatter = (self.squares - self.sum * self.mean()).max(0.0);
+        ((scatter + USUAL_SPREAD_WEIGHT * USUAL_SPREAD.powi(2)) / self.degrees_of_freedom()).sqrt()
+    }
+
+    /// How far the mean of `count` more like these is from theirs, in one of `tries`, with no more than `CHANCE`.
+    fn reach(self, count: f64, tries: usize) -> f64 {
+        let variance = self.spread().powi(2) * (1.0 / count + 1.0 / self.count);
+        let noise = Noise { variance, degrees_of_freedom: self.degrees_of_freedom() };
+        noise.margin(CHANCE / tries as f64).map_or(f64::INFINITY, f64::ln)
+    }
+}
+
+/// The members that stand out, and the share of the typical speed under which a lone one does. `workloads` is how many
+/// such searches the group has.
+pub fn find(points: &Points, holders: &Holders, workloads: usize, policy: &Policy) -> (BTreeSet<usize>, Option<f64>) {
+    if points.len() < LEAST_PEERS {
+        return (BTreeSet::new(), None);
+    }
+    let mut logs = BTreeMap::from_iter(points.iter().map(|(index, sample)| (*index, sample.bytes_per_second.ln())));
+    let mut odd = slow_together(&logs, holders, workloads, policy);
+    logs.retain(|index, _| !odd.contains(index));
+    let core = core(Vec::from_iter(logs.values().copied()));
+    let reach = core.reach(1.0, points.len() * workloads);
+    let is_odd = |log: f64| {
+        let distance = log - core.mean();
+        distance.abs() > reach && !(policy.degraded_below..=policy.faster_above).contains(&distance.exp())
+    };
+    odd.extend(logs.iter().filter(|(_, log)| is_odd(**log)).map(|(index, _)| *index));
+    (odd, Some((-reach).exp().min(policy.degraded_below)))
+}
+
+/// The hosts that share a setting can be plainly slow together where none of them would stand out alone. They may
+/// be up to two thirds of all, as late in a rollout.
+fn slow_together(logs: &BTreeMap<usize, f64>, holders: &Holders, workloads: usize, policy: &Policy) -> BTreeSet<usize> {
+    let (all, shared) = (Moments::of(logs.values().copied()), Vec::from_iter(holders.shared()));
+    let slow_holders = |members: &&Vec<usize>| {
+        let own = || members.iter().filter_map(|index| Some((*index, *logs.get(index)?)));
+        let theirs = Moments::of(own().map(|(_, log)| log));
+        let rest = all.without(theirs);
+        let is_split = theirs.count >= 2.0 && rest.count >= (all.count / 3.0).max(LEAST_PEERS as f64);
+        let line = is_split.then(|| rest.mean() + policy.degraded_below.ln())?;
+        let slow = Vec::from_iter(own().filter(|(_, log)| *log < line).map(|(index, _)| index));
+        let is_plain = slow.len() as f64 >= MOSTLY * theirs.count
+            && rest.mean() - theirs.mean() > rest.reach(theirs.count, shared.len() * workloads);
+        is_plain.then_some(slow)
+    };
+    // Two sets could leave nobody to be usual. The second set's hosts are then looked at one by one.
+    shared.iter().filter_map(slow_holders).max_by_key(Vec::len).into_iter().flatten().collect()
+}
+
+/// Begins with the half that lies closest together, and takes in what is near it.
+fn core(mut logs: Vec<f64>) -> Moments {
+    const PASSES: usize = 5;
+    logs.sort_by(|a, b| b.total_cmp(a));
+    let width = |half: &[f64]| half[0] - half[half.len() - 1];
+    let densest = logs.windows(logs.len() / 2 + 1).min_by(|a, b| width(a).total_cmp(&width(b))).unwrap_or_default();
+    (0..PASSES).fold(Moments::of(densest.iter().copied()), |core, _| {
+        Moments::of(logs.iter().copied().filter(|log| (log - core.mean()).abs() <= CORE_SPREADS * core.spread()))
+    })
+}

@@ -1,0 +1,255 @@
+//! What is said of one target at one moment. Its JSON is a target of `status`.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+use super::accept::Acceptance;
+use super::heartbeat::Stall;
+use super::holds::{Hold, Period};
+use super::notes::Note;
+use crate::host::storage::Storage;
+use crate::judge::explain::changes::Change;
+use crate::judge::explain::lost_time::LostTime;
+use crate::judge::explain::suspects::Suspect;
+use crate::judge::explain::symptom::Symptom;
+use crate::judge::findings::application::Application;
+use crate::judge::findings::finding::Reported;
+use crate::judge::gate::Objection;
+use crate::judge::verdict::{Rule, State, Verdict};
+use crate::probe::run::{Outcome, Reason, Run};
+use crate::probe::workload::{Speed, WorkloadSpec};
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Assessment {
+    pub name: String,
+    pub path: String,
+    /// The worst of the workloads' and the heartbeat's.
+    #[serde(flatten, with = "OfTarget")]
+    pub verdict: Verdict,
+    /// The verdict rests on runs since the last boot, changed setting and `status --wait`.
+    pub judged: bool,
+    /// Runs are due that may change it.
+    pub confirming: bool,
+    #[serde(flatten)]
+    pub storage: Storage,
+    pub pause: Option<Period>,
+    pub hold: Option<Hold>,
+    pub budget: Budget,
+    /// From one routine round to the next, which on a slow disk is longer than the config's.
+    pub interval_seconds: f64,
+    pub learning_runs: usize,
+    pub baseline_kernel: Option<String>,
+    pub workloads: Vec<WorkloadAssessment>,
+    pub heartbeat: Option<HeartbeatAssessment>,
+    pub application: Option<Application>,
+    /// Present while the verdict is degraded or collapsed.
+    pub lost_time: Option<LostTime>,
+    /// From the normal settings to today's.
+    pub changes: Vec<Change>,
+    /// When each of those settings was last seen to change.
+    pub changed_at: BTreeMap<String, f64>,
+    /// The same changes, ranked; empty unless a workload moved.
+    pub suspects: Vec<Suspect>,
+    pub findings: Vec<Reported>,
+    pub events: Vec<Note>,
+    /// Of any setting, also one that has since been changed back.
+    pub last_change: Option<f64>,
+    pub accepting: bool,
+    pub acceptance: Option<Acceptance>,
+    /// When the baselines that `baseline undo` would put back were replaced.
+    pub replaced: Option<f64>,
+    /// For the daemon's summary alone: `status` does not get it, so no view may rest on it.
+    #[serde(skip)]
+    pub symptom: Symptom,
+}
+
+/// A target's state is called `verdict` in its JSON.
+#[derive(Serialize, Deserialize)]
+#[serde(remote = "Verdict")]
+struct OfTarget {
+    #[serde(rename = "verdict")]
+    state: State,
+    rule: Rule,
+    since: Option<f64>,
+    #[serde(skip)]
+    ratio: Option<f64>,
+}
+
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+pub struct Budget {
+    pub bytes: u64,
+    pub spent_bytes: u64,
+    pub limited: bool,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct WorkloadAssessment {
+    pub workload: String,
+    pub description: String,
+    pub spec: Option<WorkloadSpec>,
+    /// It has a ratio only while it has a current number.
+    #[serde(flatten)]
+    pub verdict: Verdict,
+    pub judged: bool,
+    /// Its runs are those of a collapse, and load may explain some of that.
+    pub may_be_collapsed: bool,
+    pub bytes_per_second: Option<f64>,
+    pub baseline_bytes_per_second: Option<f64>,
+    pub baseline_spread: Option<f64>,
+    pub baseline_frozen: bool,
+    /// What `baseline undo` would put back.
+    pub replaced_baseline_bytes_per_second: Option<f64>,
+    pub floor_bytes_per_second: Option<f64>,
+    /// Runs until there is a baseline.
+    pub runs_to_learn: Option<usize>,
+    /// The ratio behind a slow state. It outlasts a stall, so that no alert's wait starts over.
+    pub slow_ratio: Option<f64>,
+    pub flushes_per_sync: Option<f64>,
+    /// The mean sync call of the latest run, and of the baseline.
+    pub sync_seconds: Option<f64>,
+    pub baseline_sync_seconds: Option<f64>,
+    /// Of the latest run.
+    pub outcome: Option<Outcome>,
+    pub reason: Option<Reason>,
+    pub message: Option<String>,
+    pub last_success: Option<f64>,
+    /// The run whose number is published.
+    #[serde(skip)]
+    pub current: Option<Run>,
+}
+
+impl WorkloadAssessment {
+    /// What the recent runs come to under its rule, which its ratio holds against the baseline.
+    pub fn recent_bytes_per_second(&self) -> Option<f64> {
+        Some(self.verdict.ratio? * self.baseline_bytes_per_second?)
+    }
+
+    pub fn is_failing(&self) -> bool {
+        self.reason.is_some_and(Reason::is_failure)
+    }
+
+    /// Its ratio now, or the one that its verdict still rests on.
+    pub fn last_ratio(&self) -> Option<f64> {
+        self.verdict.ratio.or(self.slow_ratio)
+    }
+
+    /// How far that is from the baseline, on a log scale.
+    pub fn distance(&self) -> f64 {
+        self.last_ratio().map_or(0.0, |ratio| ratio.ln().abs())
+    }
+
+    pub fn speed(&self) -> Speed {
+        Speed::of_name(&self.workload, self.spec.as_ref())
+    }
+}
+
+/// Times are in seconds.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct HeartbeatAssessment {
+    #[serde(flatten)]
+    pub verdict: Verdict,
+    /// False while a verdict from before the last boot, change or `status --wait` is neither confirmed nor cleared.
+    pub judged: bool,
+    /// Why there are no beats.
+    pub message: Option<String>,
+    pub gap_seconds: Option<f64>,
+    /// Of the last 180 beats, and of the last 600.
+    pub p50_seconds: Option<f64>,
+    pub p99_seconds: Option<f64>,
+    pub baseline_p50_seconds: Option<f64>,
+    pub baseline_p99_seconds: Option<f64>,
+    pub baseline_frozen: bool,
+    /// What `baseline undo` would put back.
+    pub replaced_baseline_p50_seconds: Option<f64>,
+    pub beats_to_learn: Option<usize>,
+    pub max_sync_p99_seconds: Option<f64>,
+    /// One beat in this many takes that long. Present while that is the verdict, or would be but for the load.
+    pub slow_one_in: Option<f64>,
+    pub slow_seconds: Option<f64>,
+    /// How long the beat that is stalled now has waited.
+    pub waiting_seconds: Option<f64>,
+    pub stalls: Vec<Stall>,
+}
+
+impl HeartbeatAssessment {
+    /// Whether its state counts towards the target's. Learning takes no verdict away from the workloads, and
+    /// neither does putting off beats that there is nothing to hold against.
+    pub fn counts(&self) -> bool {
+        let has_terms = self.baseline_p50_seconds.or(self.max_sync_p99_seconds).is_some();
+        match self.verdict.rule {
+            Rule::NoBaseline | Rule::AwaitingRuns => false,
+            Rule::NotMeasured(Reason::Budget | Reason::LowSpace) => has_terms,
+            _ => true,
+        }
+    }
+}
+
+impl Assessment {
+    /// The verdicts that count towards the target's, each with what it is of.
+    pub fn verdicts(&self) -> impl Iterator<Item = (&str, Verdict)> + Clone {
+        let heartbeat = self.heartbeat.iter().filter(|each| each.counts()).map(|each| ("the heartbeat", each.verdict));
+        self.workloads.iter().map(|each| (each.workload.as_str(), each.verdict)).chain(heartbeat)
+    }
+
+    /// Whether a gate should stop here. A pause or a hold is an operator's own doing.
+    pub fn is_trouble(&self) -> bool {
+        let is_bad = |verdict: Verdict| {
+            let is_meant = matches!(verdict.rule, Rule::NotMeasured(Reason::Paused) | Rule::Held);
+            verdict.state == State::Collapsed || (verdict.state == State::Unknown && !is_meant)
+        };
+        self.verdicts().any(|(_, verdict)| is_bad(verdict))
+            || self.workloads.iter().any(|workload| workload.may_be_collapsed || workload.is_failing())
+    }
+
+    pub fn objections(&self) -> impl Iterator<Item = Objection> {
+        let states = self.verdicts().filter_map(|(of, verdict)| Objection::to_state(&self.name, of, verdict.state));
+        states.chain(self.findings.iter().flat_map(Objection::to_finding))
+    }
+
+    /// Of the workloads under the target's rule, the one that is furthest from its baseline.
+    pub fn leading(&self) -> Option<&WorkloadAssessment> {
+        let under_rule = self.workloads.iter().filter(|workload| workload.verdict.rule == self.verdict.rule);
+        under_rule.min_by(|a, b| b.distance().total_cmp(&a.distance()))
+    }
+
+    /// The gravest reason that runs or beats fail now. A slow verdict stands through one, and must not hide it.
+    pub fn failure(&self) -> Option<Reason> {
+        let of_beat = self.heartbeat.as_ref().and_then(|heartbeat| heartbeat.waiting_seconds).map(|_| Reason::Deadline);
+        let of_runs = self.workloads.iter().filter_map(|workload| workload.reason).filter(|reason| reason.is_failure());
+        of_runs.chain(of_beat).max_by_key(|reason| reason.outcome())
+    }
+
+    pub fn was_accepted(&self) -> bool {
+        matches!(self.acceptance, Some(Acceptance::Accepted(_)))
+    }
+
+    /// What `status --wait` waits for. A paused or a held target is not being judged, and so has none.
+    pub fn has_fresh_verdict(&self) -> bool {
+        self.judged && !self.is_set_aside()
+    }
+
+    fn is_set_aside(&self) -> bool {
+        self.pause.is_some() || self.hold.is_some()
+    }
+
+    /// Whether waiting can bring no better answer. `mounts_are_up` is false while one may still come.
+    pub fn is_final(&self, mounts_are_up: bool) -> bool {
+        let is_stalled = |workload: &WorkloadAssessment| workload.outcome == Some(Outcome::Stalled);
+        let is_obstacle = |reason: Reason| match reason {
+            Reason::NotMounted => mounts_are_up,
+            Reason::TargetBusy | Reason::Paused => false,
+            other => !other.outcome().has_number(),
+        };
+        let has_obstacle = self.workloads.iter().any(|workload| workload.reason.is_some_and(is_obstacle));
+        let is_heartbeat_stopped = self.heartbeat.as_ref().is_some_and(|heartbeat| heartbeat.message.is_some());
+        let only_syncs_are_unjudged = self.workloads.iter().all(|workload| workload.judged);
+        self.is_set_aside()
+            || (is_heartbeat_stopped && only_syncs_are_unjudged)
+            || self.workloads.iter().any(is_stalled)
+            || (!self.confirming && (self.judged || has_obstacle))
+    }
+}

@@ -1,0 +1,27 @@
+//! The current format of the state. A target's part is the JSON of its `Memory`, which a stored sample pins.
+
+use serde::{Deserialize, Serialize};
+
+use crate::host::log_line::LogLine;
+use crate::judge::monitor::memory::Memory;
+use crate::lenient;
+
+pub const FORMAT: u64 = 3;
+
+/// `host.json`. The kernel log's ring may have wrapped by the time the daemon restarts.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct HostFile {
+    pub format: u64,
+    pub boot_id: Option<String>,
+    #[serde(deserialize_with = "lenient::list")]
+    pub kernel_log: Vec<LogLine>,
+}
+
+/// `target-ID.json`.
+#[derive(Serialize, Deserialize)]
+pub struct TargetFile<T = Memory> {
+    pub format: u64,
+    /// The history has a line with this number at the point where the file was written.
+    pub mark: u32,
+    pub target: T,
+}
