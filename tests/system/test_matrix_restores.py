@@ -130,3 +130,10 @@ def test_a_file_a_small_disk_and_a_disk_without_erase_are_refused(folder, spare)
         assert_refused(folder, small, "has 8 MiB, and the plan needs 32 MiB")
     done = diskprobe("matrix", long_plan(folder), "--dir", folder, "--device", spare)
     assert done.returncode == 2 and "--erase" in done.stderr
+
+
+def test_only_a_dry_run_works_without_root(folder):
+    plan = write_plan(folder)
+    assert diskprobe("matrix", plan, "--dry-run", user="nobody").returncode == 0
+    done = diskprobe("matrix", plan, "--dir", folder, user="nobody")
+    assert done.returncode == 2 and "needs root" in done.stderr
