@@ -23,7 +23,7 @@ def pytest_collection_modifyitems(items):
     if shutil.which("helm") and shutil.which("kube-apiserver"):
         return
     for item in items:
-        if item.path.parent.name == "helm" or item.originalname == "test_chart_values_render":
+        if item.path.parent.name == "helm":
             item.add_marker(pytest.mark.skip("it needs helm and kube-apiserver: install micromamba"))
 
 

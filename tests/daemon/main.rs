@@ -5,11 +5,13 @@ mod support;
 
 mod harness;
 
+mod bad_files;
 mod crashes;
 mod endurance;
 mod main_job;
 mod rude_clients;
 mod schedule;
 mod scrape;
+mod status;
 mod tls;
 mod web_config;
