@@ -1,6 +1,8 @@
 //! Block device counters.
 
 use std::collections::{BTreeMap, HashMap};
+use std::fs::File;
+use std::os::unix::fs::FileExt;
 use std::path::Path;
 
 use procfs::DiskStat;
@@ -23,10 +25,11 @@ fn parse_line(line: &str) -> Option<DiskStat> {
     whole.then_some(stat)
 }
 
-/// One device's `stat` file, which costs the same however many disks the host has.
-pub fn read_device(sysfs_folder: &Path) -> Option<DiskStat> {
-    let counters = std::fs::read_to_string(sysfs_folder.join("stat")).ok()?;
-    parse_line(&format!("0 0 - {counters}"))
+/// One device's `stat` file, which costs the same however many disks the host has. It can be read again and again.
+pub fn read_device(stat: &File) -> Option<DiskStat> {
+    let mut line = [0; 512];
+    let length = stat.read_at(&mut line, 0).ok()?;
+    parse_line(&format!("0 0 - {}", str::from_utf8(&line[..length]).ok()?))
 }
 
 /// node_exporter's default filter: RAM disks, loops, floppies and partitions.

@@ -1,5 +1,6 @@
 //! What some disks did for all of their users: since the boot, or between two readings.
 
+use std::fs::File;
 use std::ops::Add;
 use std::path::Path;
 use std::time::Instant;
@@ -57,12 +58,24 @@ impl Span {
     }
 }
 
-impl Reading {
-    /// None where the disks are unknown.
-    pub fn take(folders: &[impl AsRef<Path>]) -> Option<Self> {
-        Some(Self { at: Instant::now(), traffic: Traffic::read(folders)? })
+/// Some disks' counters, kept open, because finding them costs far more than reading them. Neither is ever I/O.
+pub struct OpenCounters(Vec<(Option<File>, bool)>);
+
+impl OpenCounters {
+    pub fn in_sysfs(folders: impl IntoIterator<Item = impl AsRef<Path>>) -> Self {
+        // Only drivers with a request queue count flushes; the others print zero.
+        let open = |folder: &Path| (File::open(folder.join("stat")).ok(), folder.join("mq").exists());
+        Self(folders.into_iter().map(|folder| open(folder.as_ref())).collect())
     }
 
+    /// Their sum. None where the disks are unknown.
+    pub fn read(&self) -> Option<Reading> {
+        let each = self.0.iter().map(|(stat, counts_flushes)| Traffic::of_device(stat.as_ref()?, *counts_flushes));
+        Some(Reading { at: Instant::now(), traffic: each.reduce(|sum, more| Some(sum? + more?))?? })
+    }
+}
+
+impl Reading {
     pub fn since(self, earlier: Self) -> Span {
         Span { seconds: (self.at - earlier.at).as_millis() as f64 / 1e3, traffic: self.traffic.since(earlier.traffic) }
     }
@@ -75,16 +88,13 @@ impl Requests {
 }
 
 impl Traffic {
-    /// The sum over these sysfs folders. Reading them is never I/O.
     pub fn read(folders: impl IntoIterator<Item = impl AsRef<Path>>) -> Option<Self> {
-        let each = folders.into_iter().map(|folder| Self::of_device(folder.as_ref()));
-        each.reduce(|sum, more| Some(sum? + more?))?
+        Some(OpenCounters::in_sysfs(folders).read()?.traffic)
     }
 
-    fn of_device(folder: &Path) -> Option<Self> {
-        let stat = diskstats::read_device(folder)?;
-        // Only drivers with a request queue count flushes; the others print zero.
-        let flushes = stat.flushes.zip(stat.time_flushing).filter(|_| folder.join("mq").exists());
+    fn of_device(stat: &File, counts_flushes: bool) -> Option<Self> {
+        let stat = diskstats::read_device(stat)?;
+        let flushes = if counts_flushes { stat.flushes.zip(stat.time_flushing) } else { None };
         Some(Self {
             reads: Requests { count: stat.reads, millis: stat.time_reading },
             writes: Requests { count: stat.writes, millis: stat.time_writing },

@@ -16,7 +16,7 @@ use super::runqueue::RunQueue;
 use super::scratch::Scratch;
 use super::target;
 use crate::host::cpu;
-use crate::host::traffic::Reading;
+use crate::host::traffic::OpenCounters;
 use crate::probe::beat::{Answer, Beat, Request};
 use crate::probe::budget::{BootClock, Ledger, PAGE_BYTES, Purpose};
 use crate::probe::job::Round;
@@ -31,13 +31,13 @@ pub fn serve(round: &Round) {
     let _ = prctl::set_pdeathsig(Signal::SIGKILL);
     let Some(allowance) = &round.allowance else { return };
     let (mut ledger, queue) = (allowance.ledger.clone(), RunQueue::of_this_thread());
-    let (folders, mut last_reading) = (round.counter_folders(), None);
+    let (disks, mut last_reading) = (OpenCounters::in_sysfs(round.counter_folders()), None);
     emit(&());
     for Request { budget, wants_ledger, gap } in requests() {
         let (started, now) = (Instant::now(), BootClock::at(allowance.boot_id.as_deref(), units::uptime_now()));
-        let (runnable_per_cpu, before) = (cpu::others_runnable_per_cpu(), Reading::take(&folders));
+        let (runnable_per_cpu, before) = (cpu::others_runnable_per_cpu(), disks.read());
         let beat = commit(round, &mut ledger, budget, &now, &queue);
-        let after = Reading::take(&folders);
+        let after = disks.read();
         let [during, since_last] =
             [before, std::mem::replace(&mut last_reading, after)].map(|earlier| Some(after?.since(earlier?)));
         let beat =
