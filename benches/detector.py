@@ -34,7 +34,7 @@ class Drop(NamedTuple):
 
 
 DROPS = [
-    Drop("no drop, flagged", 1, 0, SLOW, AFTER, 0, 2),
+    Drop("no drop, flagged", 1, 0, SLOW, AFTER, 0, 1),
     Drop("0.52, collapsed within 12 runs", 0.52, 1, COLLAPSED, 12, 99),
     Drop("0.75, flagged within 48", 0.75, 1, SLOW, AFTER, 97),
     Drop("half of the runs at 0.4", 0.4, 0.5, SLOW, AFTER, 97),

@@ -117,7 +117,9 @@ pub fn expected_of<'a>(changes: impl IntoIterator<Item = &'a Change>, shape: &Sh
 impl Settings {
     pub fn of(kernel: &Kernel, storage: &Storage) -> Self {
         let mut settings = Self::default();
-        TABLE.iter().for_each(|row| settings.add_row(row, kernel, storage));
+        for row in TABLE.iter() {
+            settings.add_row(row, kernel, storage);
+        }
         for (name, value) in values_of(&kernel.tunables).chain(values_of(&storage.attributes)) {
             settings.add(name, [value.into()]);
         }
@@ -136,14 +138,16 @@ impl Settings {
         match source {
             Source::Kernel(read) => self.add(name, read(kernel).map(Reading::from)),
             Source::Storage(read) => self.add(name, read(storage).map(Reading::from)),
-            Source::EachDisk(read) => storage
-                .disks
-                .iter()
-                .for_each(|disk| self.add_on_device(name, read(disk), &disk.name, &disk.id, storage)),
-            Source::EachLayer(read) => storage
-                .layers
-                .iter()
-                .for_each(|each| self.add_on_device(name, read(each), &each.name, &each.label, storage)),
+            Source::EachDisk(read) => {
+                for disk in &storage.disks {
+                    self.add_on_device(name, read(disk), &disk.name, &disk.id, storage);
+                }
+            }
+            Source::EachLayer(read) => {
+                for layer in &storage.layers {
+                    self.add_on_device(name, read(layer), &layer.name, &layer.label, storage);
+                }
+            }
             Source::Named(read) => {
                 let named = read(storage).into_iter().flatten();
                 self.add(name, named.map(|(value, device_id)| Reading { value, device: None, device_id }))

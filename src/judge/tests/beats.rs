@@ -157,6 +157,7 @@ fn faults_that_fall_at_random_are_named_in_time_and_a_page_stands_while_they_las
             assert!(wanted != State::Collapsed || once_paged.all(|state| *state == State::Collapsed), "{seed}");
         }
         times.sort();
+        println!("1 in {count}: {} were {wanted}, after a median of {} beats", times.len(), times[50]);
         assert!(times.len() >= least_named && times[50] <= most_beats, "1 in {count}: {} {times:?}", times.len());
     }
 }
