@@ -16,7 +16,7 @@ const MOST_ALLOWANCE: f64 = 10.0;
 /// Load that may halve a run is another load than the usual one.
 const CONTENDED: f64 = 2.0;
 /// Steady load is counted no closer than this, so less is no excuse.
-const USUAL_SWAY: f64 = 1.25;
+pub const USUAL_SWAY: f64 = 1.25;
 /// A larger request of another user holds up the queue as several do.
 const BYTES_PER_REQUEST: f64 = 131_072.0;
 /// Others' requests hold flushes, each worth many of our blocks. So a twentieth of our rate is already felt.
@@ -26,28 +26,27 @@ const FELT_REQUESTS: f64 = 50.0;
 /// One tick of the scheduler, or one cold cache, can be most of a shorter run.
 const SHORTEST_RUN_SECONDS: f64 = 0.001;
 
-/// The factors that a run's speed might have had under the usual load.
+/// The factors that a run's speed might have had under the baseline's load.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(from = "[f64; 3]", into = "[f64; 3]")]
+#[serde(from = "[f64; 4]", into = "[f64; 4]")]
 pub struct Range {
     /// Under 1 if the host was quieter than usual.
     pub least: f64,
-    /// Without the time that is known not to be the storage's.
+    /// What its load has been learnt to cost.
+    pub learnt: f64,
+    /// Also without the time that is known not to be the storage's.
     pub likely: f64,
     pub most: f64,
 }
 
 impl Range {
-    pub const AS_MEASURED: Self = Self { least: 1.0, likely: 1.0, most: 1.0 };
+    pub const AS_MEASURED: Self = Self { least: 1.0, learnt: 1.0, likely: 1.0, most: 1.0 };
     /// Of a run that is known only to have been contended.
     pub const WIDEST: Self = Self { most: MOST_ALLOWANCE, ..Self::AS_MEASURED };
 
-    /// `carried` is load that has been seen to cost this storage nothing, and so excuses nothing.
-    pub fn of(run: &Sample, usual: &Sample, carried: Load) -> Self {
-        let likely = own_wait(&run.load, &usual.load).clamp(1.0, MOST_ALLOWANCE);
-        let most = allowance(&run.load, &with_more_traffic(usual.load, carried), usual).max(likely);
-        let least = allowance(&usual.load, &run.load, usual).recip();
-        Self::from([least, likely, most].map(stats::rounded))
+    /// Against one other run.
+    pub fn of(run: &Sample, normal: &Sample) -> Self {
+        Usual::of(*normal).range(run)
     }
 
     /// Where a usual run is too short to time, a run is slow only by the time that it takes beyond that.
@@ -60,31 +59,70 @@ impl Range {
     pub fn expecting(self, directions: &[Direction]) -> Self {
         Self {
             least: if directions.contains(&Direction::Faster) { 1.0 } else { self.least },
-            likely: self.likely,
             most: if directions.contains(&Direction::Slower) { self.likely } else { self.most },
+            ..self
         }
     }
 
     pub fn is_contended(self) -> bool {
-        self.most >= CONTENDED
+        self.most / self.learnt >= CONTENDED
     }
 }
 
-impl From<[f64; 3]> for Range {
-    fn from([least, likely, most]: [f64; 3]) -> Self {
-        Self { least, likely, most }
+impl From<[f64; 4]> for Range {
+    fn from([least, learnt, likely, most]: [f64; 4]) -> Self {
+        Self { least, learnt, likely, most }
     }
 }
 
-impl From<Range> for [f64; 3] {
+impl From<Range> for [f64; 4] {
     fn from(range: Range) -> Self {
-        [range.least, range.likely, range.most]
+        [range.least, range.learnt, range.likely, range.most]
     }
 }
 
-/// `load`, with other users' traffic raised to that of `other`.
-pub fn with_more_traffic(load: Load, other: Load) -> Load {
+/// What is known of how load bears on one signal.
+#[derive(Clone, Copy, Debug)]
+pub struct Usual {
+    pub normal: Sample,
+    /// The normal run of the busy part of a day, if that is slower.
+    pub busy: Option<Sample>,
+    /// Load that has been seen to cost nothing, and so excuses nothing.
+    pub carried: Load,
+}
+
+impl Usual {
+    pub fn of(normal: Sample) -> Self {
+        Self { normal, busy: None, carried: Load::default() }
+    }
+
+    /// The normal run under about this load.
+    pub fn under(&self, load: &Load) -> Sample {
+        self.busy.filter(|busy| !has_far_more_traffic(&busy.load, load, &self.normal)).unwrap_or(self.normal)
+    }
+
+    /// What was carried says nothing of a load that is far more of either kind, in requests or in bytes.
+    fn load_without_excuse(&self, load: &Load, like: &Sample) -> Load {
+        let known = greater(like.load, self.carried);
+        let is_known = load.foreign_requests_per_second <= CONTENDED * known.foreign_requests_per_second
+            && load.foreign_bytes_per_second <= CONTENDED * known.foreign_bytes_per_second;
+        if is_known { known } else { Load { runnable_per_cpu: known.runnable_per_cpu, ..like.load } }
+    }
+
+    pub fn range(&self, run: &Sample) -> Range {
+        let like = self.under(&run.load);
+        let learnt = self.normal.bytes_per_second / like.bytes_per_second;
+        let waited = own_wait(&run.load, &like.load).clamp(1.0, MOST_ALLOWANCE);
+        let most = allowance(&run.load, &self.load_without_excuse(&run.load, &like), &like).max(waited);
+        let least = allowance(&self.normal.load, &run.load, &self.normal).recip();
+        Range::from([least, learnt, learnt * waited, learnt * most].map(stats::rounded))
+    }
+}
+
+/// `load`, with others' traffic and runnable tasks raised to those of `other`.
+pub fn greater(load: Load, other: Load) -> Load {
     Load {
+        runnable_per_cpu: load.runnable_per_cpu.max(other.runnable_per_cpu),
         foreign_requests_per_second: load.foreign_requests_per_second.max(other.foreign_requests_per_second),
         foreign_bytes_per_second: load.foreign_bytes_per_second.max(other.foreign_bytes_per_second),
         ..load
@@ -133,10 +171,6 @@ fn allowance(now: &Load, usual: &Load, normal: &Sample) -> f64 {
     if factor < USUAL_SWAY { 1.0 } else { factor.min(MOST_ALLOWANCE) }
 }
 
-pub fn is_contended(load: &Load, usual: &Sample) -> bool {
-    allowance(load, &usual.load, usual) >= CONTENDED
-}
-
 /// Whether other users were so much busier on the disk that it may have halved the run.
 pub fn has_far_more_traffic(load: &Load, than: &Load, normal: &Sample) -> bool {
     for_disk(load, than, normal) >= CONTENDED
@@ -149,13 +183,14 @@ pub fn common(mut loads: Vec<Load>) -> Option<Load> {
 }
 
 /// Marks a run as contended if the host was far busier than usual, or than idle where there is no usual.
-pub fn label(run: &mut Run, usual: Option<Sample>, carried: Load) {
+pub fn label(run: &mut Run, usual: Option<Usual>) {
     let (Some(sample), Some(evidence)) = (Sample::of(run), &run.evidence) else { return };
     let idle = Sample { load: Load { runqueue_wait: evidence.idle_runqueue_wait, ..Load::default() }, ..sample };
-    let usual = usual.unwrap_or(idle);
-    if Range::of(&sample, &usual, carried).is_contended() {
-        let of_disk = for_disk(&sample.load, &with_more_traffic(usual.load, carried), &usual);
-        run.outcome = Outcome::Contended;
-        run.reason = if of_disk >= for_cpu(&sample.load, &usual.load) { Reason::DiskBusy } else { Reason::CpuBusy };
+    let usual = usual.unwrap_or(Usual::of(idle));
+    if usual.range(&sample).is_contended() {
+        let like = usual.under(&sample.load);
+        let known = usual.load_without_excuse(&sample.load, &like);
+        let is_the_disk = for_disk(&sample.load, &known, &like) >= for_cpu(&sample.load, &known);
+        (run.outcome, run.reason) = (Outcome::Contended, if is_the_disk { Reason::DiskBusy } else { Reason::CpuBusy });
     }
 }

@@ -124,7 +124,7 @@ impl Baseline {
     fn migrate(self) -> baseline::Baseline {
         let Self { typical, upper_quartile, mean, spread, refining } = self;
         let refining = refining.map(|refining| refining.migrate(&typical));
-        baseline::Baseline { typical, upper_quartile, mean, spread, refining, beats: Histogram::default() }
+        baseline::Baseline { typical, upper_quartile, mean, spread, refining, ..Default::default() }
     }
 }
 
@@ -224,6 +224,7 @@ impl TailBaseline {
         };
         Some(baseline::Baseline {
             typical,
+            busy: None,
             upper_quartile: 1.0,
             mean: 1.0,
             spread: 0.0,

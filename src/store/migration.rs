@@ -7,12 +7,11 @@ use crate::judge::sample::Sample;
 use crate::judge::track::baseline::{self, Baseline, Point};
 use crate::judge::track::observation::Observation;
 use crate::judge::verdict::{Rule, State, Verdict};
-use crate::probe::run::Load;
 
 /// They judged a run's load anew at each look.
 pub fn observations<S: Into<Sample>>(samples: Vec<S>, baseline: Option<&Baseline>) -> Vec<Observation> {
     let observe = |sample: Sample| {
-        let range = baseline.map_or(Range::AS_MEASURED, |usual| Range::of(&sample, &usual.typical, Load::default()));
+        let range = baseline.map_or(Range::AS_MEASURED, |usual| Range::of(&sample, &usual.typical));
         Observation { sample, range, micros: Vec::new() }
     };
     samples.into_iter().map(Into::into).map(observe).collect()

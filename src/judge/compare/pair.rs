@@ -5,7 +5,6 @@ use super::result::WorkloadResult;
 use crate::judge::load::Range;
 use crate::judge::sample::Sample;
 use crate::judge::verdict::{Direction, Rule, Thresholds};
-use crate::probe::run::Load;
 use crate::probe::suites::SUITE_RUN;
 use crate::stats;
 
@@ -47,7 +46,7 @@ impl Pair {
 
     /// A changed setting is `expected` to move it in these directions.
     pub fn rule(&self, expected: &[Direction], limits: &Thresholds) -> Rule {
-        let load = Range::of(&self.after, &self.before, Load::default()).expecting(expected);
+        let load = Range::of(&self.after, &self.before).expecting(expected);
         let rule = self.throughput.rule(load, limits);
         let is_open = !rule.state().is_slow() && self.throughput.value >= limits.collapsed_below;
         if is_open && self.has_slower_syncs(load.most / limits.degraded_below) { Rule::SlowerSyncs } else { rule }

@@ -6,7 +6,7 @@ use super::ratio::Estimate;
 use crate::judge::load;
 use crate::judge::sample::Sample;
 use crate::judge::shape::Shape;
-use crate::probe::run::{Latency, Load, Outcome, Reason, Run, Timing};
+use crate::probe::run::{Latency, Outcome, Reason, Run, Timing};
 use crate::probe::workload::{self, Speed, Workload, WorkloadSpec};
 use crate::stats;
 
@@ -93,7 +93,9 @@ impl WorkloadResult {
         let workload = &spec.workload;
         let mut runs =
             Vec::from_iter(all_runs.iter().filter(|run| run.workload == workload.name).map(|run| (*run).clone()));
-        runs.iter_mut().for_each(|run| load::label(run, None, Load::default()));
+        for run in &mut runs {
+            load::label(run, None);
+        }
         let worst = counted(&runs).rev().max_by_key(|run| run.outcome).cloned().unwrap_or_default();
         let counted: Vec<_> = counted(&runs).filter(|_| worst.outcome.has_number()).collect();
         let median = |value: &dyn Fn(&Run) -> Option<f64>| stats::median(counted.iter().filter_map(|run| value(run)));

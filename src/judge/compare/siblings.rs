@@ -6,7 +6,6 @@ use crate::judge::findings::finding::{Finding, Problem, Reported};
 use crate::judge::load::Range;
 use crate::judge::sample::Sample;
 use crate::judge::verdict::{State, Thresholds};
-use crate::probe::run::Load;
 use crate::probe::workload::WorkloadSpec;
 
 /// Like disks differ by wear, fill and slot, and seldom by this much.
@@ -51,7 +50,7 @@ pub fn find(all: &[Sibling]) -> Vec<Option<Reported>> {
             // The slower of two in the middle, or one fast disk would make both of its siblings slow.
             let usual = theirs[theirs.len().checked_sub(1)? / 2];
             let ratio = Ratio::without_interval(sample.bytes_per_second / usual.bytes_per_second);
-            let state = ratio.rule(Range::of(sample, &usual, Load::default()), &limits).state();
+            let state = ratio.rule(Range::of(sample, &usual), &limits).state();
             let problem = Problem::SlowerThanSiblings {
                 workload: spec.workload.name.clone(),
                 speed: spec.workload.speed(),

@@ -96,9 +96,10 @@ fn renewed(
 fn is_still_right(track: &Track, terms: &Terms, under_load: bool) -> bool {
     let (Some(baseline), Some(fresh)) = (&track.baseline, median_sample(track.fresh_runs())) else { return false };
     let normal = terms.limits.degraded_below..=terms.limits.faster_above;
-    let takes_new_load = under_load && track.range(&fresh).is_contended();
+    let range = track.range(&fresh);
+    let takes_new_load = under_load && range.is_contended();
     track.fired.iter().all(|rule| *rule == Rule::UnderFloor)
-        && normal.contains(&baseline.ratio(fresh.bytes_per_second))
+        && normal.contains(&(baseline.ratio(fresh.bytes_per_second) * range.learnt))
         && !takes_new_load
 }
 

@@ -104,7 +104,6 @@ fn assess_workload(target: &Target, spec: &WorkloadSpec, own: &WorkloadMemory, n
     let verdict = memory.verdict(own, now);
     let ratio = if memory.holds.active_hold(now).is_some() { None } else { verdict.ratio };
     let judged = own.reason.is_some() && track.is_judged(&terms);
-    let is_slow = verdict.rule == Rule::SlowUnderLoad || (judged && verdict.state.is_slow());
     let mut replaced = memory.replaced.iter().flat_map(|replaced| &replaced.baselines);
     WorkloadAssessment {
         workload: own.name().into(),
@@ -123,7 +122,7 @@ fn assess_workload(target: &Target, spec: &WorkloadSpec, own: &WorkloadMemory, n
             .map(|(_, baseline)| baseline.typical.bytes_per_second),
         floor_bytes_per_second: memory.spec.floors.get(own.name()).map(|floor| *floor as f64),
         runs_to_learn: track.left_to_learn(&terms),
-        slow_ratio: if is_slow { ratio } else { None },
+        earlier_ratio: if current.is_none() && judged && verdict.state.is_slow() { ratio } else { None },
         flushes_per_sync: current.and_then(|run| run.flushes_per_sync),
         sync_seconds: current.and_then(Sample::of).and_then(|sample| sample.sync_seconds),
         baseline_sync_seconds: baseline.and_then(|baseline| baseline.typical.sync_seconds),
@@ -234,6 +233,6 @@ fn lost_time(memory: &Memory, assessment: &Assessment) -> Option<LostTime> {
         candidates.extend(lost.map(|lost| ((beats.verdict.state, false), lost)));
     }
     let (_, lost) = candidates.into_iter().max_by_key(|(rank, _)| *rank)?;
-    let baselines = Vec::from_iter(memory.active().filter_map(|(_, own)| own.track.usual()));
+    let baselines = Vec::from_iter(memory.active().filter_map(|(_, own)| Some(own.track.usual()?.normal)));
     Some(LostTime { cap: cap::find(slow, &baselines), ..lost })
 }

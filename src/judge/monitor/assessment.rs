@@ -105,8 +105,9 @@ pub struct WorkloadAssessment {
     pub floor_bytes_per_second: Option<f64>,
     /// Runs until there is a baseline.
     pub runs_to_learn: Option<usize>,
-    /// The ratio behind a slow state. It outlasts a stall, so that no alert's wait starts over.
-    pub slow_ratio: Option<f64>,
+    /// What a slow verdict rests on while there is no current number, as in a stall.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub earlier_ratio: Option<f64>,
     pub flushes_per_sync: Option<f64>,
     /// The mean sync call of the latest run, and of the baseline.
     pub sync_seconds: Option<f64>,
@@ -133,10 +134,16 @@ impl WorkloadAssessment {
 
     /// Its ratio now, or the one that its verdict still rests on.
     pub fn last_ratio(&self) -> Option<f64> {
-        self.verdict.ratio.or(self.slow_ratio)
+        self.verdict.ratio.or(self.earlier_ratio)
     }
 
-    /// How far that is from the baseline, on a log scale.
+    /// The ratio behind a slow state. It outlasts a stall, so that no alert's wait starts over.
+    pub fn slow_ratio(&self) -> Option<f64> {
+        let is_slow = self.verdict.rule == Rule::SlowUnderLoad || (self.judged && self.verdict.state.is_slow());
+        if is_slow { self.last_ratio() } else { None }
+    }
+
+    /// How far it is from the baseline, on a log scale.
     pub fn distance(&self) -> f64 {
         self.last_ratio().map_or(0.0, |ratio| ratio.ln().abs())
     }

@@ -66,7 +66,7 @@ impl Target {
     pub fn label(&self, run: &mut Run) {
         let Some(index) = self.memory.index_of(&run.workload) else { return };
         let track = &self.memory.workloads[index].track;
-        load::label(run, track.usual(), track.carried);
+        load::label(run, track.usual());
     }
 
     /// False for an event that would only repeat what is known, and need not be applied or recorded.
@@ -234,7 +234,7 @@ impl Target {
             let expected = expected_of(&memory.references.unjudged_changes(0.0), &shape);
             let mut range = workload.track.range(&sample).expecting(&expected);
             if let Some((seconds, usual)) = run_seconds.zip(workload.track.usual()) {
-                range = range.of_length(seconds, sample.bytes_per_second / usual.bytes_per_second);
+                range = range.of_length(seconds, sample.bytes_per_second / usual.normal.bytes_per_second);
             }
             let sample = Sample { covers_seconds: self.seconds_covered(earlier_number, now), ..sample };
             let (observation, terms) = (Observation { sample, range, micros: Vec::new() }, memory.terms(workload));

@@ -204,6 +204,23 @@ fn load_makes_a_slowdown_unknown_and_excuses_it_only_up_to_a_cap() {
 }
 
 #[test]
+fn beats_under_load_are_not_learnt_as_the_tail_and_a_daily_load_becomes_healthy() {
+    let mut host = Host::new().with_heartbeat(None);
+    let mut by_day = Vec::new();
+    for seed in 0..2 {
+        host.beats(steady(seed, USUAL).take(8 * HALF_AN_HOUR));
+        by_day = host.beats_beside(20.0 * USUAL_REQUESTS, steady(seed, 4.0 * USUAL).take(14 * HALF_AN_HOUR));
+    }
+    assert!(by_day.iter().all(|state| *state == State::Healthy), "{by_day:?}");
+    let mut at_night = host.clone();
+    assert_eq!(at_night.beats(steady(3, 4.0 * USUAL).take(300)).pop(), Some(State::Degraded));
+    assert_eq!(
+        host.beats_beside(20.0 * USUAL_REQUESTS, steady(3, 20.0 * USUAL).take(300)).pop(),
+        Some(State::Collapsed)
+    );
+}
+
+#[test]
 fn a_changed_setting_is_the_suspect_of_slow_syncs_alone_and_lifts_the_excuse() {
     let mut host = Host::new();
     host.storage.barriers = Switch::Off;

@@ -160,6 +160,54 @@ fn a_collapse_under_the_usual_daytime_load_is_a_collapse_however_quiet_the_night
 }
 
 #[test]
+fn a_collapse_stands_through_the_quiet_hours_and_ends_with_its_cause_in_the_busy_ones() {
+    let (mut host, _) = after_three_days(0, 96, 0.4);
+    host.load = database(1500.0, 2.0);
+    assert_eq!(host.rounds_at([0.2; 12]).pop(), Some(Collapsed));
+    let mut at_night = Host { load: Load::default(), ..host.clone() };
+    assert_eq!(at_night.rounds_at([0.5; 96]), [Collapsed; 96]);
+    assert_eq!(host.rounds_at([0.4; 12]).pop(), Some(Healthy));
+}
+
+#[test]
+fn a_long_load_on_the_first_day_hides_no_collapse_without_it() {
+    let mut host = Host::new();
+    host.rounds(30);
+    (host.writes, host.load) = (0.3, database(8000.0, 8.0));
+    host.rounds(96);
+    (host.writes, host.load) = (1.0, Load::default());
+    let mut host = host.after_a_day();
+    assert_eq!((host.baseline(WRITE), host.rounds_at([0.3; 5]).pop()), (Some(1.0), Some(Collapsed)));
+}
+
+#[test]
+fn a_harmless_load_says_nothing_of_another_kind() {
+    let small_requests = Load { foreign_bytes_per_second: 60e6, ..database(15_000.0, 1.0) };
+    let backup = Load { foreign_bytes_per_second: 250e6, ..database(2000.0, 8.0) };
+    assert_eq!(after(after(Host::learnt(), 1.0, small_requests), 0.4, backup).verdict(), Unknown);
+}
+
+#[test]
+fn a_cpu_that_is_busy_every_day_is_neither_a_collapse_nor_an_excuse_for_one() {
+    for (busy_speed, runqueue_wait, runnable_per_cpu) in [(1.0, 0.0, 4.0), (1.0, 0.02, 4.0), (0.5, 0.5, 2.0)] {
+        for busy_runs in 142..=146 {
+            let (mut host, busy) = (Host::new(), Load { runqueue_wait, runnable_per_cpu, ..Load::default() });
+            for (run, noise) in (0..3 * RUNS_A_DAY).zip(noise(1, 0.02)) {
+                let is_busy = run % RUNS_A_DAY >= RUNS_A_DAY - busy_runs;
+                host.load = if is_busy { busy } else { Load::default() };
+                let state = host.rounds_at([noise * if is_busy { busy_speed } else { 1.0 }])[0];
+                assert!(
+                    state <= Learning,
+                    "{runqueue_wait} {busy_runs} {run} {:?}",
+                    host.target.memory.workloads[1].track.baseline
+                );
+            }
+            assert_eq!(host.rounds_at([0.3 * busy_speed; 12]).pop(), Some(Collapsed), "{runqueue_wait} {busy_runs}");
+        }
+    }
+}
+
+#[test]
 fn load_that_came_after_the_first_day_and_has_cost_nothing_excuses_nothing() {
     let host = after(Host::learnt(), 1.0, database(8000.0, 8.0));
     assert_eq!(after(host, 0.3, database(8000.0, 8.0)).verdict(), Collapsed);

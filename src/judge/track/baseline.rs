@@ -1,11 +1,11 @@
-//! What is normal for one signal, under the load that its host commonly has.
+//! What is normal for one signal, under the loads that its host commonly has.
 
 use serde::{Deserialize, Serialize};
 
 use super::histogram::Histogram;
 use super::observation::Observation;
-use crate::judge::load;
-use crate::judge::sample::{Sample, median_load};
+use crate::judge::load::{self, Range, USUAL_SWAY, Usual};
+use crate::judge::sample::Sample;
 use crate::judge::verdict::Thresholds;
 use crate::probe::run::Load;
 use crate::stats;
@@ -19,11 +19,16 @@ const DETAILED: usize = 24;
 /// Past this many, points are spaced out, so that a short interval does not grow the state.
 const DENSE: usize = 96;
 const SPARSE_GAP_SECONDS: f64 = 240.0;
+/// Fewer quiet runs than this do not show what the load costs.
+const LEAST_QUIET_RUNS: usize = 12;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Baseline {
-    /// The median run, whose load is the usual one.
+    /// The median run, with its load.
     pub typical: Sample,
+    /// If the load that a quarter of the day has slows the runs, the median of those. `typical` is then of the rest.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub busy: Option<Sample>,
     /// Over the median. Noise mostly slows runs, so this moves less from one hour to the next.
     pub upper_quartile: f64,
     /// Over the median. It is well under 1 on a disk that is slow now and then by nature.
@@ -50,12 +55,8 @@ pub struct Refining {
 pub struct Point(pub f64, pub [f64; 5]);
 
 impl Point {
-    fn rate(&self) -> f64 {
-        self.0
-    }
-
-    fn load(&self) -> Load {
-        Load::of_figures(self.1)
+    fn sample(&self) -> Sample {
+        Sample { bytes_per_second: self.0, load: Load::of_figures(self.1), ..Sample::default() }
     }
 }
 
@@ -103,41 +104,62 @@ impl Baseline {
         bytes_per_second / self.typical.bytes_per_second
     }
 
+    pub fn usual(&self) -> Usual {
+        Usual { busy: self.busy, ..Usual::of(self.typical) }
+    }
+
     pub fn refine(&mut self, observations: &[Observation], limits: &Thresholds) {
         let Some(mut refining) = self.refining.take() else { return };
         let is_first = refining.points.is_empty();
         let mut has_new_point = false;
         for observation in observations {
             has_new_point |= refining.add(&observation.sample);
-            self.beats.add(&observation.micros);
         }
         let share_of_day = refining.seconds / limits.refine_for.as_secs_f64();
         if has_new_point {
-            // More load becomes the usual one only once it can have lasted for a quarter of the day.
+            // More load becomes a usual one only once it can have lasted for a quarter of the day.
             self.sum_up(&refining, !is_first && share_of_day < 0.25);
+        }
+        // Beats that load slowed would pass for the disk's own tail, and hide a fault.
+        for block in observations {
+            if is_first || !Range::of(&block.sample, &self.typical).is_contended() {
+                self.beats.add(&block.micros);
+            }
         }
         self.refining = (share_of_day < 1.0).then_some(refining);
     }
 
-    /// Its figures come from the runs that met the common load, so that speed and load belong together.
+    /// Each speed comes from runs that met about one load, so that the two belong together.
     fn sum_up(&mut self, refining: &Refining, keeps_load: bool) -> Option<()> {
-        let usual =
+        let earlier =
             if self.typical.bytes_per_second > 0.0 { self.typical } else { Sample::median(&refining.detailed)? };
-        let mut points = refining.points.clone();
+        let mut runs = Vec::from_iter(refining.points.iter().map(Point::sample));
         if keeps_load {
-            points.retain(|point| !load::has_far_more_traffic(&point.load(), &usual.load, &usual));
+            runs.retain(|run| !load::has_far_more_traffic(&run.load, &self.busy.unwrap_or(earlier).load, &earlier));
         }
-        let common = load::common(points.iter().map(Point::load).collect())?;
-        let is_too_quiet = |load: &Load| load::has_far_more_traffic(&common, load, &usual);
-        points.retain(|point| !is_too_quiet(&point.load()));
-        let alike = Vec::from_iter(refining.detailed.iter().copied().filter(|sample| !is_too_quiet(&sample.load)));
-        self.typical = Sample {
-            bytes_per_second: stats::median(points.iter().map(Point::rate))?,
-            load: median_load(points.iter().map(Point::load)),
-            ..Sample::median(&alike).unwrap_or(usual)
+        let common = load::common(runs.iter().map(|run| run.load).collect())?;
+        let is_quiet = |run: &Sample| load::has_far_more_traffic(&common, &run.load, &earlier);
+        let median = |of_quiet: bool| {
+            let alike = |all: &[Sample]| Vec::from_iter(all.iter().copied().filter(|run| is_quiet(run) == of_quiet));
+            let Sample { bytes_per_second, load, .. } = Sample::median(&alike(&runs))?;
+            Some(Sample { bytes_per_second, load, ..Sample::median(&alike(&refining.detailed)).unwrap_or(earlier) })
         };
-        points.retain(|point| !load::is_contended(&point.load(), &self.typical));
-        let ratios = Vec::from_iter(points.iter().map(|point| self.ratio(point.rate())));
+        let (busy, quiet_runs) = (median(false)?, runs.iter().filter(|run| is_quiet(run)).count());
+        (self.typical, self.busy) = match median(true) {
+            Some(quiet)
+                if quiet_runs >= LEAST_QUIET_RUNS && quiet.bytes_per_second > USUAL_SWAY * busy.bytes_per_second =>
+            {
+                (quiet, Some(busy))
+            }
+            _ => (busy, None),
+        };
+        let mut ratios = Vec::new();
+        for run in runs.iter().filter(|run| self.busy.is_some() || !is_quiet(run)) {
+            let range = self.usual().range(run);
+            if !range.is_contended() {
+                ratios.push(self.ratio(run.bytes_per_second) * range.learnt);
+            }
+        }
         self.upper_quartile = stats::quantile(ratios.iter().copied(), 0.75).unwrap_or(1.0).max(1.0);
         self.spread = stats::spread(&ratios).unwrap_or(0.0);
         self.mean = clipped_mean(ratios);

@@ -83,7 +83,7 @@ impl Blocks<'_> {
         let holding = Vec::from_iter(counts().into_iter().filter(|count| self.holds(count, fired, earlier)));
         let Some(gravest) = holding.first() else { return (Vec::new(), None) };
         // Fewer slow beats than would begin the rule say too little of how rare they are.
-        let is_shown_again = self.is_met_as_measured(gravest) && self.slow_among(gravest, 1) > 0;
+        let is_shown_again = self.is_met_without_excuse(gravest) && self.slow_among(gravest, 1) > 0;
         let seen = if is_shown_again || earlier.is_none() { self.slow_beats(gravest) } else { None };
         let mut rules = Vec::from_iter(holding.iter().map(|count| count.rule));
         rules.dedup();
@@ -92,15 +92,15 @@ impl Blocks<'_> {
 
     /// What would be a verdict, but for the load.
     pub fn slow_under_load(&self) -> Option<SlowBeats> {
-        let count = counts().into_iter().find(|count| self.is_met_as_measured(count))?;
+        let count = counts().into_iter().find(|count| self.is_met_without_excuse(count))?;
         self.slow_beats(&count).filter(|slow| !self.has_stopped(&count, slow.one_in))
     }
 
     /// The blocks from the first slow one on, under the gravest count that they meet.
     pub fn since_slow(&self) -> &[Observation] {
-        let Some(count) = counts().into_iter().find(|count| self.is_met_as_measured(count)) else { return &[] };
+        let Some(count) = counts().into_iter().find(|count| self.is_met_without_excuse(count)) else { return &[] };
         let window = last(self.recent, count.window);
-        &window[window.iter().take_while(|block| self.slow_in(block, &count, 1.0) == 0).count()..]
+        &window[window.iter().take_while(|block| self.slow_in(block, &count, block.range.learnt) == 0).count()..]
     }
 
     /// Whether the latest so many blocks hold a beat that is slow by this rule.
@@ -138,8 +138,8 @@ impl Blocks<'_> {
         slow.len() >= count.blocks && slow.iter().sum::<usize>() >= count.beats
     }
 
-    fn is_met_as_measured(&self, count: &Count) -> bool {
-        self.is_met(count, |_| 1.0)
+    fn is_met_without_excuse(&self, count: &Count) -> bool {
+        self.is_met(count, |block| block.range.learnt)
     }
 
     /// The seconds over which a beat is slow, if the count applies. A ceiling takes no excuse.
@@ -157,18 +157,21 @@ impl Blocks<'_> {
     }
 
     fn slow_among(&self, count: &Count, blocks: usize) -> usize {
-        last(self.recent, blocks).iter().map(|block| self.slow_in(block, count, 1.0)).sum()
+        last(self.recent, blocks).iter().map(|block| self.slow_in(block, count, block.range.learnt)).sum()
     }
 
     fn slow_beats(&self, count: &Count) -> Option<SlowBeats> {
-        let (window, threshold) = (last(self.recent, count.window), self.threshold(count, 1.0)?);
-        let beats = window.iter().flat_map(Observation::beats).enumerate();
-        let slow = Vec::from_iter(beats.filter(|(_, seconds)| *seconds > threshold));
+        let window = last(self.recent, count.window);
+        let beats = window.iter().flat_map(|block| {
+            let threshold = self.threshold(count, block.range.learnt).unwrap_or(f64::MAX);
+            block.beats().map(move |seconds| (seconds > threshold).then_some(seconds))
+        });
+        let slow = Vec::from_iter(beats.enumerate().filter_map(|(place, seconds)| Some((place, seconds?))));
         let [(first, _), .., (latest, _)] = slow[..] else { return None };
         Some(SlowBeats {
             one_in: stats::rounded((latest - first) as f64 / (slow.len() - 1) as f64),
             seconds: stats::median(slow.iter().map(|(_, seconds)| *seconds))?,
-            sample: median_sample(window.iter().filter(|block| self.slow_in(block, count, 1.0) > 0))?,
+            sample: median_sample(window.iter().filter(|block| self.slow_in(block, count, block.range.learnt) > 0))?,
         })
     }
 }

@@ -12,7 +12,7 @@ use self::baseline::Baseline;
 use self::beats::{Blocks, SlowBeats};
 use self::observation::{Observation, last, median_sample};
 use self::runs::{LONG, SHORT, WINDOW, Window};
-use super::load::{self, Range};
+use super::load::{self, Range, Usual};
 use super::sample::{Sample, median_load};
 use super::verdict::{Rule, State, Thresholds};
 use crate::lenient;
@@ -75,7 +75,7 @@ pub struct Track {
     pub slow_beats: Option<SlowBeats>,
     /// Runs since a doubt arose; 0 when there is none.
     pub doubt: u8,
-    /// The most traffic of others under which it has kept its speed for hours. A host's load grows long after its
+    /// The most load under which it has kept its speed for hours. A host's load grows long after its
     /// baseline is frozen, and must not become an excuse for good.
     pub carried: Load,
 }
@@ -85,18 +85,17 @@ impl Track {
         Self { doubt: baseline.is_some().into(), baseline, ..Self::default() }
     }
 
-    /// The run that is normal here, with its load.
-    pub fn usual(&self) -> Option<Sample> {
+    pub fn usual(&self) -> Option<Usual> {
         match &self.baseline {
-            Some(baseline) => Some(baseline.typical),
-            None if self.first.len() > SHORT / 2 => median_sample(&self.first),
+            Some(baseline) => Some(Usual { carried: self.carried, ..baseline.usual() }),
+            None if self.first.len() > SHORT / 2 => median_sample(&self.first).map(Usual::of),
             None => None,
         }
     }
 
     /// What this sample might have been on a usual day.
     pub fn range(&self, sample: &Sample) -> Range {
-        self.usual().map_or(Range::AS_MEASURED, |usual| Range::of(sample, &usual, self.carried))
+        self.usual().map_or(Range::AS_MEASURED, |usual| usual.range(sample))
     }
 
     /// How many more observations it needs. None once it has a baseline.
@@ -252,15 +251,14 @@ impl Track {
         }
     }
 
-    /// A load is carried once most of a long window met it and kept its speed.
+    /// A load is carried once most of a long window met it and kept its speed. A window of beats is too brief for that.
     fn learn_load(&mut self, terms: &Terms) {
-        let Some(baseline) = &self.baseline else { return };
-        let if_harmless = |each: &Observation| {
-            if baseline.ratio(each.rate()) >= terms.limits.degraded_below { each.sample.load } else { Load::default() }
+        let (Some(baseline), Signal::Runs { .. }) = (&self.baseline, terms.signal) else { return };
+        let if_harmless = |run: &Observation| {
+            if baseline.ratio(run.rate()) >= terms.limits.degraded_below { run.sample.load } else { Load::default() }
         };
-        if self.recent.len() >= LONG {
-            let met = median_load(last(&self.recent, LONG).iter().map(if_harmless));
-            self.carried = load::with_more_traffic(self.carried, met);
+        if self.recent.len() == LONG {
+            self.carried = load::greater(self.carried, median_load(self.recent.iter().map(if_harmless)));
         }
     }
 

@@ -1,7 +1,7 @@
 //! The rules for a workload's runs. `docs/verdicts.md` has their error rates.
 //!
 //! A rule begins on the runs with the most that load may have taken added back, so load cannot begin it. It lasts
-//! on the runs as they were measured, so load cannot end it. Each test of a slow rule only gets truer when a run
+//! on the runs with only the learnt cost of their load, so load cannot end it. Each test of a slow rule only gets truer when a run
 //! gets slower, so a slower series never has a milder verdict.
 
 use super::baseline::{Baseline, clipped_mean};
@@ -47,8 +47,9 @@ impl Ratios {
 
 /// A workload's latest runs against its baseline: as measured, and at each point of their ranges.
 pub struct Window<'a> {
-    pub measured: Ratios,
+    measured: Ratios,
     least: Ratios,
+    learnt: Ratios,
     likely: Ratios,
     most: Ratios,
     baseline: &'a Baseline,
@@ -63,6 +64,7 @@ impl<'a> Window<'a> {
         Self {
             measured: ratios(|_| 1.0),
             least: ratios(|range| range.least),
+            learnt: ratios(|range| range.learnt),
             likely: ratios(|range| range.likely),
             most: ratios(|range| range.most),
             baseline,
@@ -149,28 +151,30 @@ impl<'a> Window<'a> {
     }
 
     fn lasts(&self, state: State) -> bool {
-        let (measured, limit) = (&self.measured, self.limits.degraded_below);
+        let (learnt, limit) = (&self.learnt, self.limits.degraded_below);
         match state {
-            State::Collapsed => self.figure(Rule::LastingDrop) < self.limits.collapsed_below + MARGIN,
+            State::Collapsed => self.figure_of(learnt, Rule::LastingDrop) < self.limits.collapsed_below + MARGIN,
             State::Faster => self.figure(Rule::Gain) > self.gain_ends(),
             _ => {
-                let was_slow =
-                    self.long_mean(measured) < limit || self.upper_quartile(measured, LONG / 2) < limit + MARGIN;
-                self.mean(measured, WINDOW) < limit || (was_slow && measured.worst(WINDOW) < limit + MARGIN / 2.0)
+                let was_slow = self.long_mean(learnt) < limit || self.upper_quartile(learnt, LONG / 2) < limit + MARGIN;
+                self.mean(learnt, WINDOW) < limit || (was_slow && learnt.worst(WINDOW) < limit + MARGIN / 2.0)
             }
         }
     }
 
-    /// The ratio that a rule's verdict rests on.
+    /// The measured ratio that a rule's verdict rests on.
     pub fn figure(&self, rule: Rule) -> f64 {
-        let measured = &self.measured;
+        self.figure_of(&self.measured, rule)
+    }
+
+    fn figure_of(&self, ratios: &Ratios, rule: Rule) -> f64 {
         match rule {
-            Rule::UnderFloor => measured.median(SHORT),
-            Rule::DeepDrop | Rule::LastingDrop => measured.quantile(WINDOW, SLOWER_RUNS),
-            Rule::AverageLoss => self.mean(measured, LONG),
-            Rule::Gain => measured.quantile(WINDOW, 1.0 - SLOWER_RUNS),
-            Rule::SlowUnderLoad => measured.median(WINDOW).min(self.mean(measured, WINDOW)),
-            _ => measured.median(WINDOW),
+            Rule::UnderFloor => ratios.median(SHORT),
+            Rule::DeepDrop | Rule::LastingDrop => ratios.quantile(WINDOW, SLOWER_RUNS),
+            Rule::AverageLoss => self.mean(ratios, LONG),
+            Rule::Gain => ratios.quantile(WINDOW, 1.0 - SLOWER_RUNS),
+            Rule::SlowUnderLoad => ratios.median(WINDOW).min(self.mean(ratios, WINDOW)),
+            _ => ratios.median(WINDOW),
         }
     }
 
@@ -178,7 +182,8 @@ impl<'a> Window<'a> {
     pub fn is_slow_under_load(&self) -> bool {
         let mut ends = last(&self.most.0, WINDOW).iter().zip(last(&self.likely.0, WINDOW));
         ends.any(|(most, likely)| most > likely)
-            && self.figure(Rule::SlowUnderLoad).max(self.likely.median(SHORT)) < self.limits.degraded_below
+            && self.figure_of(&self.learnt, Rule::SlowUnderLoad).max(self.likely.median(SHORT))
+                < self.limits.degraded_below
     }
 
     /// Whether load is all that stands between the runs and a collapse.
@@ -196,14 +201,14 @@ impl<'a> Window<'a> {
     /// Whether the latest run speaks against this state, so that it is worth looking again soon.
     pub fn latest_contradicts(&self, state: State, is_confirming: bool) -> bool {
         let Self { baseline, limits, .. } = self;
-        let [measured, least, most] = [&self.measured, &self.least, &self.most].map(|runs| runs.best(1));
+        let [learnt, least, most] = [&self.learnt, &self.least, &self.most].map(|runs| runs.best(1));
         let is_unusual = most < limits.collapsed_below.max(1.0 - SPREADS_TO_DOUBT * baseline.spread);
         let could_collapse =
             most / baseline.upper_quartile < limits.collapsed_below + MARGIN && (is_confirming || is_unusual);
         match state {
-            State::Collapsed => measured >= limits.degraded_below,
-            State::Degraded => could_collapse || (is_confirming && measured >= limits.degraded_below + MARGIN / 2.0),
-            State::Faster => measured < self.gain_ends(),
+            State::Collapsed => learnt >= limits.degraded_below,
+            State::Degraded => could_collapse || (is_confirming && learnt >= limits.degraded_below + MARGIN / 2.0),
+            State::Faster => self.measured.best(1) < self.gain_ends(),
             _ => could_collapse || least > limits.faster_above,
         }
     }

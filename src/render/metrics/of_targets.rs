@@ -81,7 +81,7 @@ pub fn verdicts_and_totals(out: &mut Exposition, status: &TargetStatus, release:
                 &[name, workload_name, &workload.verdict.state.to_string(), &workload.verdict.rule.to_string()],
             );
         }
-        out.add(SLOW_RATIO, &[name, workload_name], workload.slow_ratio);
+        out.add(SLOW_RATIO, &[name, workload_name], workload.slow_ratio());
         for outcome in Outcome::VARIANTS {
             let count = tally.runs.get(workload_name).and_then(|runs| runs.get(outcome)).copied().unwrap_or(0);
             out.add(RUNS, &[name, workload_name, &outcome.to_string()], count as f64);
