@@ -34,9 +34,11 @@ fn a_hold_outlasts_a_boot_and_hides_neither_an_error_nor_a_verdict_that_stood() 
     hold(&mut host, 2);
     host.reboot("6.1");
     assert_eq!(host.rounds_at([1.0; 12]), [State::Collapsed; 12]);
-    host.obstacle = Some(Reason::IoError);
-    host.round();
-    assert_eq!(host.workload(READ).verdict.rule, Rule::NotMeasured(Reason::IoError));
+    for reason in [Reason::IoError, Reason::Deadline] {
+        host.obstacle = Some(reason);
+        host.round();
+        assert_eq!(host.workload(READ).verdict.rule, Rule::NotMeasured(reason));
+    }
 }
 
 #[test]

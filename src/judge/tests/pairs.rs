@@ -24,7 +24,8 @@ fn runs(level: f64, noise: f64, sync_seconds: f64, random: &mut fastrand::Rng) -
     let run = |_| {
         wander = 0.9 * wander + 0.44 * bell();
         let factor = (noise * (wander + bell()) / 1.41).exp();
-        let sync = Latency { count: 1, total_seconds: sync_seconds / factor, ..Latency::default() };
+        let seconds = sync_seconds / factor;
+        let sync = Latency { count: 1, total_seconds: seconds, p99_seconds: seconds, ..Latency::default() };
         Run {
             workload: workload().name,
             bytes_per_second: Some(1e8 * level * factor),
@@ -106,6 +107,16 @@ fn a_missed_floor_is_a_collapse_as_in_the_daemon_whatever_the_earlier_side_was()
     let runs = runs(1.0, 0.01, 0.001, &mut fastrand::Rng::with_seed(7));
     for (floor, state) in [(50_000_000, State::Healthy), (200_000_000, State::Collapsed)] {
         let policy = Policy { floors: [(workload().name, floor)].into(), ..Policy::default() };
+        let comparison = compare_under([runs.clone(), runs.clone()], Some(&policy));
+        assert_eq!((comparison.workloads[0].verdict.state, comparison.is_trouble()), (state, state.is_slow()));
+    }
+}
+
+#[test]
+fn syncs_over_the_ceiling_are_a_collapse_as_in_the_daemon() {
+    let runs = runs(1.0, 0.01, 0.05, &mut fastrand::Rng::with_seed(7));
+    for (ceiling, state) in [(0.5, State::Healthy), (0.005, State::Collapsed)] {
+        let policy = Policy { max_sync_p99_seconds: Some(ceiling), ..Policy::default() };
         let comparison = compare_under([runs.clone(), runs.clone()], Some(&policy));
         assert_eq!((comparison.workloads[0].verdict.state, comparison.is_trouble()), (state, state.is_slow()));
     }
