@@ -43,7 +43,7 @@ impl Terms {
         }
     }
 
-    fn to_learn(&self) -> usize {
+    fn needed_to_learn(&self) -> usize {
         match self.signal {
             Signal::Runs { .. } => self.limits.learning_runs,
             Signal::Beats { .. } => beats::BLOCKS_TO_LEARN,
@@ -100,7 +100,7 @@ impl Track {
 
     /// How many more observations it needs. None once it has a baseline.
     pub fn left_to_learn(&self, terms: &Terms) -> Option<usize> {
-        self.baseline.is_none().then(|| terms.to_learn().saturating_sub(self.first.len()).max(1))
+        self.baseline.is_none().then(|| terms.needed_to_learn().saturating_sub(self.first.len()).max(1))
     }
 
     pub fn fresh_runs(&self) -> &[Observation] {
@@ -243,7 +243,7 @@ impl Track {
         self.first.extend(self.recent.last().filter(|run| !terms.is_under_floor(run)).cloned());
         self.baseline = match terms.signal {
             Signal::Runs { .. } => runs::first_baseline(&self.first, &terms.limits),
-            Signal::Beats { .. } if self.first.len() < terms.to_learn() => None,
+            Signal::Beats { .. } if self.first.len() < terms.needed_to_learn() => None,
             Signal::Beats { .. } => beats::baseline_without_a_burst(&self.first, &terms.limits),
         };
         if self.baseline.is_some() {
@@ -331,7 +331,7 @@ impl Track {
         for observation in &mut recent {
             observation.range = Range::AS_MEASURED;
         }
-        let is_enough = matches!(terms.signal, Signal::Runs { .. }) || recent.len() >= terms.to_learn();
+        let is_enough = matches!(terms.signal, Signal::Runs { .. }) || recent.len() >= terms.needed_to_learn();
         Self {
             baseline: if is_enough { Baseline::of(&recent, &terms.limits) } else { None },
             first: if is_enough { Vec::new() } else { recent.clone() },
