@@ -80,11 +80,8 @@ pub fn of_target(target: &Assessment, stall_seconds: f64) -> String {
             .then(|| "it is at least degraded, and load may explain the rest".into()),
         (has_moved && target.changes.is_empty() && target.baseline_kernel.is_some())
             .then(|| "no setting changed since the baseline was learnt".into()),
-        (has_moved && !is_by_syncs && !worst.any(|workload| workload.judged)).then(|| {
-            let by_beats = "new beats have yet to confirm it";
-            if leading.is_some() { "this verdict is from before the last start, boot or change" } else { by_beats }
-                .into()
-        }),
+        (has_moved && !is_by_syncs && !worst.any(|workload| workload.judged))
+            .then(|| format!("new {} have yet to confirm it", if leading.is_some() { "runs" } else { "beats" })),
     ];
     Vec::from_iter(parts.into_iter().flatten()).join("; ")
 }

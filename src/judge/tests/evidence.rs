@@ -116,7 +116,7 @@ fn a_bad_verdict_stands_until_evidence_clears_it() {
     }
     host.obstacle = None;
     host.reboot("6.1");
-    assert!(host.summary().ends_with("this verdict is from before the last start, boot or change"));
+    assert!(host.summary().ends_with("new runs have yet to confirm it"));
     assert_eq!(host.rounds_at([1.0; 4]), [Collapsed; 4]);
     assert!(host.summary().starts_with("buffered_fsync_4 482 -> 9.64 MB/s"));
     assert_eq!((host.assess().verdict.since, host.rounds(1)), (since, vec![Healthy]));
