@@ -16,7 +16,9 @@ pub struct Exposition {
 
 impl Exposition {
     fn series(&mut self, metric: Metric, labels: &[&str]) -> &mut proto::Metric {
-        debug_assert_eq!(metric.labels.len(), labels.len(), "{}", metric.name);
+        // For the tests' build alone. In a release, a panic would end the daemon.
+        #[cfg(panic = "unwind")]
+        assert_eq!(metric.labels.len(), labels.len(), "{}", metric.name);
         let pairs = metric.labels.iter().zip(labels).map(|(name, value)| {
             let mut pair = proto::LabelPair::default();
             pair.set_name((*name).into());
