@@ -7,8 +7,8 @@ use serde_json::{Value, json};
 use crate::documents::{
     assert_near, column, columns, compare, list, list_mut, multiply, number, parse_lines, sample, sample_state, text,
 };
-use crate::hosts::{DEFAULTS, disk};
-use crate::support::{Run, data, diskprobe, folder};
+use crate::hosts::disk;
+use crate::support::{DEFAULTS, Run, data, diskprobe, folder};
 
 const RUNS: &str = "format-1/state/runs.jsonl";
 const RUN_COUNT: usize = 18 * 6;

@@ -6,8 +6,8 @@ use std::fs;
 use serde_json::{Value, json};
 
 use crate::documents::{assert_near, column, find, list, list_mut, number, sample, text};
-use crate::hosts::{DEFAULTS, SPEED, add_result, disk, fleet, healthy_fleet, made_up, scale};
-use crate::support::{Run, assert_contains, diskprobe, folder, write};
+use crate::hosts::{SPEED, add_result, disk, fleet, healthy_fleet, made_up, scale};
+use crate::support::{DEFAULTS, Run, assert_contains, diskprobe, folder, write};
 
 const OLD_KERNEL: &str = "6.1.0-28-amd64";
 const NEW_KERNEL: &str = "6.12.9-amd64";

@@ -9,20 +9,8 @@ use serde_json::{Value, json};
 use tempfile::TempDir;
 
 use crate::documents::{list_mut, multiply, sample};
-use crate::support::{Run, data, diskprobe, folder, write};
+use crate::support::{DEFAULTS, Run, data, diskprobe, folder, write};
 
-/// The nine default workloads. The first release had the first six.
-pub const DEFAULTS: [&str; 9] = [
-    "direct_read_1",
-    "direct_read_4",
-    "direct_write_1",
-    "direct_write_4",
-    "buffered_fsync_4",
-    "sequential_write_1",
-    "direct_read_32",
-    "large_read_1",
-    "metadata_1",
-];
 pub const SPEED: f64 = 100e6;
 
 /// A tree captured from a guest whose storage was built by hand.

@@ -3,8 +3,8 @@
 use serde_json::{Value, json};
 
 use crate::documents::{column, columns, compare, list, text};
-use crate::hosts::{DEFAULTS, inspect, tree};
-use crate::support::{Run, diskprobe, folder, write};
+use crate::hosts::{inspect, tree};
+use crate::support::{DEFAULTS, Run, diskprobe, folder, write};
 
 pub struct Host {
     release: &'static str,

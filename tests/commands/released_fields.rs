@@ -10,10 +10,10 @@ use std::{fs, process, thread};
 use serde_json::{Value, json};
 
 use crate::documents::{compare, json_of_any_verdict, list, list_mut, parse_lines, sample_state, text};
-use crate::hosts::{DEFAULTS, captured, fleet, healthy_fleet, inspect, scale};
+use crate::hosts::{captured, fleet, healthy_fleet, inspect, scale};
 use crate::incident::{NVME_AFTER, NVME_BEFORE};
 use crate::released::{assert_in_changelog, record};
-use crate::support::{BINARY, Run, TIMEOUT, data, diskprobe, folder, write};
+use crate::support::{BINARY, DEFAULTS, Run, TIMEOUT, data, diskprobe, folder, write};
 
 /// The fields of each object in a document, by the object's path, such as `.targets[].budget`.
 type Objects<'a> = BTreeMap<String, BTreeSet<&'a str>>;

@@ -7,19 +7,9 @@ use flate2::read::GzDecoder;
 use serde_json::{Value, json};
 
 use crate::harness::{Daemon, MIB, Metrics, http};
+use crate::support::DEFAULTS;
 
 const THROUGHPUT: &str = "diskprobe_throughput_bytes_per_second";
-const DEFAULT_WORKLOADS: [&str; 9] = [
-    "direct_read_1",
-    "direct_read_4",
-    "direct_write_1",
-    "direct_write_4",
-    "buffered_fsync_4",
-    "sequential_write_1",
-    "direct_read_32",
-    "large_read_1",
-    "metadata_1",
-];
 
 /// Families that begin like this are there or not by the host's kernel, disks and load, and by who asks.
 const DEPENDS_ON_THE_HOST: [&str; 15] = [
@@ -47,8 +37,7 @@ fn after_one_round(flags: &[&'static str]) -> (Daemon, Metrics) {
     daemon.flags.extend(flags);
     daemon.start();
     let metrics = daemon.wait_for_metrics("a round and a beat", |metrics| {
-        metrics.series(THROUGHPUT).len() == DEFAULT_WORKLOADS.len()
-            && metrics.sum("diskprobe_heartbeat_seconds_count") > 0.0
+        metrics.series(THROUGHPUT).len() == DEFAULTS.len() && metrics.sum("diskprobe_heartbeat_seconds_count") > 0.0
     });
     (daemon, metrics)
 }
@@ -84,7 +73,7 @@ fn the_counts_in_the_metrics_are_those_of_the_recorded_runs() {
     assert_eq!(reads, timing("direct_read_1", "operations"));
 
     let by_scratch_files = (2 * MIB) as f64;
-    let by_runs: f64 = DEFAULT_WORKLOADS.iter().map(|workload| timing(workload, "written_bytes")).sum();
+    let by_runs: f64 = DEFAULTS.iter().map(|workload| timing(workload, "written_bytes")).sum();
     let by_beats = 4096.0 * metrics.sum("diskprobe_heartbeat_seconds_count");
     assert_eq!(metrics.sum("diskprobe_written_bytes_total"), by_scratch_files + by_runs + by_beats);
     assert!(metrics.sum("process_resident_memory_bytes") > 0.0);
@@ -125,5 +114,5 @@ fn a_json_log_has_the_start_each_workloads_first_run_and_the_stop() {
         assert_eq!(run["target"], "data");
         logged.insert(run["workload"].as_str().unwrap());
     }
-    assert_eq!(logged, DEFAULT_WORKLOADS.into());
+    assert_eq!(logged, DEFAULTS.into());
 }

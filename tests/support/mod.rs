@@ -12,6 +12,19 @@ use assert_cmd::Command;
 use serde_json::Value;
 use tempfile::TempDir;
 
+/// The nine default workloads. The first release had the first six.
+pub const DEFAULTS: [&str; 9] = [
+    "direct_read_1",
+    "direct_read_4",
+    "direct_write_1",
+    "direct_write_4",
+    "buffered_fsync_4",
+    "sequential_write_1",
+    "direct_read_32",
+    "large_read_1",
+    "metadata_1",
+];
+
 pub const BINARY: &str = env!("CARGO_BIN_EXE_diskprobe");
 
 /// Long enough for a busy machine. It only keeps a hang from stopping the suite.
