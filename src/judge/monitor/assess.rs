@@ -214,8 +214,8 @@ fn suspects(memory: &Memory, assessment: &Assessment, mut movements: Vec<Movemen
 
 /// Of the signal with the gravest verdict.
 fn lost_time(memory: &Memory, assessment: &Assessment) -> Option<LostTime> {
-    let lost_by = |name: &str, track: &Track, terms: &Terms| {
-        LostTime::of(name, track.baseline.as_ref().map(|baseline| &baseline.typical), &track.grounds(terms)?)
+    let lost_by = |name: &str, track: &Track, after: &Sample| {
+        LostTime::of(name, track.baseline.as_ref().map(|baseline| &baseline.typical), after)
     };
     let (mut slow, mut candidates) = (Vec::new(), Vec::new());
     for ((spec, own), assessed) in memory.active().zip(&assessment.workloads) {
@@ -224,12 +224,14 @@ fn lost_time(memory: &Memory, assessment: &Assessment) -> Option<LostTime> {
             && let Some(after) = own.track.grounds(&terms)
         {
             let is_headline = assessment.symptom.worst.as_ref().is_some_and(|worst| worst.workload == own.name());
-            candidates.extend(lost_by(own.name(), &own.track, &terms).map(|lost| ((state, is_headline), lost)));
+            candidates.extend(lost_by(own.name(), &own.track, &after).map(|lost| ((state, is_headline), lost)));
             slow.push(SlowWorkload { threads: spec.workload.threads, block_size: spec.workload.block_size, after });
         }
     }
-    if let Some(beats) = &assessment.heartbeat {
-        let lost = lost_by(heartbeat::NAME, &memory.heartbeat.track, &memory.heartbeat_terms());
+    if let Some(beats) = &assessment.heartbeat
+        && let Some(after) = memory.heartbeat.track.grounds(&memory.heartbeat_terms())
+    {
+        let lost = lost_by(heartbeat::NAME, &memory.heartbeat.track, &after);
         candidates.extend(lost.map(|lost| ((beats.verdict.state, false), lost)));
     }
     let (_, lost) = candidates.into_iter().max_by_key(|(rank, _)| *rank)?;

@@ -1,8 +1,8 @@
 //! The rules for a workload's runs. `docs/verdicts.md` has their error rates.
 //!
 //! A rule begins on the runs with the most that load may have taken added back, so load cannot begin it. It lasts
-//! on the runs with only the learnt cost of their load, so load cannot end it. Each test of a slow rule only gets truer when a run
-//! gets slower, so a slower series never has a milder verdict.
+//! on the runs with only the learnt cost of their load, so load cannot end it. Each test of a slow rule only gets
+//! truer when a run gets slower, so a slower series never has a milder verdict.
 
 use super::baseline::{Baseline, clipped_mean};
 use super::observation::{Observation, last};
