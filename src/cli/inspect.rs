@@ -9,6 +9,7 @@ use super::output;
 use crate::config::Source;
 use crate::host::kmsg::KernelLog;
 use crate::host::snapshot::Snapshot;
+use crate::judge::watch::filesystem::Condition;
 use crate::oneoff::inspect::inspect;
 use crate::probe::run::Reason;
 use crate::render;
@@ -36,14 +37,15 @@ pub struct Args {
 
 impl Args {
     pub fn run(self) -> Result<Ending> {
-        let targets = Source { paths: self.paths, ..Source::default() }.load()?.targets;
+        let config = Source { paths: self.paths, ..Source::default() }.load()?;
         let snapshot = Snapshot::take(&self.roots.roots()?, &mut KernelLog::default());
-        let (report, unopened) = block_on(inspect(&targets, snapshot))?;
+        let (report, unopened) = block_on(inspect(&config, snapshot))?;
         for (name, failure) in &unopened {
             output::note(&format!("warning: {name}: {failure}; its facts come from the mount table alone"));
         }
         output::print_report(self.format, &report, render::report::inspect)?;
-        let has_stalled = unopened.iter().any(|(_, failure)| failure.reason == Reason::Deadline);
+        let has_stalled = unopened.iter().any(|(_, failure)| failure.reason == Reason::Deadline)
+            || report.filesystems.iter().flatten().any(|filesystem| filesystem.state == Condition::Stalled);
         Ok(self.gate.end(has_stalled, report.objections()))
     }
 }

@@ -13,6 +13,7 @@ mod manual;
 mod matrix;
 mod output;
 mod pause;
+mod prepare;
 mod probe;
 mod replay;
 mod run;
@@ -36,7 +37,8 @@ use crate::store;
     max_term_width = 110,
     after_help = "\
 Examples:
-  diskprobe run /data/probe      probe every 5 minutes, and serve metrics on :10390
+  diskprobe run --discover       watch every filesystem, probe the safe ones, and serve on :10390
+  diskprobe run /data/probe      probe this folder every 5 minutes
   diskprobe probe /data/probe    measure now
   diskprobe inspect              settings and findings of every disk-backed mount
   diskprobe status               what the local daemon thinks
@@ -65,6 +67,7 @@ enum Command {
     Resume(pause::Resume),
     Replay(replay::Args),
     Matrix(matrix::Args),
+    Prepare(prepare::Args),
     CheckConfig(check_config::Args),
     Completions(manual::Completions),
     Man(manual::Man),
@@ -91,6 +94,7 @@ pub fn main() -> ExitCode {
         Command::Resume(args) => args.run(),
         Command::Replay(args) => args.run(),
         Command::Matrix(args) => args.run(),
+        Command::Prepare(args) => args.run(),
         Command::CheckConfig(args) => args.run(),
         Command::Completions(args) => args.run(Cli::command()),
         Command::Man(args) => args.run(Cli::command()),

@@ -70,7 +70,7 @@ pub struct Args {
 
 impl Args {
     pub fn run(self) -> Result<Ending> {
-        let config = Source { file: self.config.clone(), paths: self.paths.clone(), interval: None }.load()?;
+        let config = Source { file: self.config.clone(), paths: self.paths.clone(), ..Source::default() }.load()?;
         let (targets, effort) = (self.targets(&config)?, self.effort()?);
         let roots = self.roots.roots()?;
         ensure!(!roots.captured, "a captured tree has no disks to probe\n  help: `inspect --root` reads its settings");

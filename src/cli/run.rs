@@ -13,13 +13,14 @@ use crate::daemon::shared::Options;
 use crate::daemon::supervisor;
 use crate::units::parse_duration;
 
-/// Probe continuously, and serve metrics and a status page
+/// Watch and probe continuously, and serve metrics and a status page
 #[derive(clap::Args)]
 #[command(after_help = "\
 Examples:
+  diskprobe run --discover
   diskprobe run /data/probe
   diskprobe run --config /etc/diskprobe/diskprobe.yaml --web.listen-address 127.0.0.1:10390
-  diskprobe run    (host facts and disk counters only)
+  diskprobe run    (watch every filesystem, and probe none)
 
 SIGHUP reloads the config; a bad file keeps the old one. SIGTERM stops the daemon.")]
 pub struct Args {
@@ -29,6 +30,9 @@ pub struct Args {
     /// A YAML config
     #[arg(long, value_name = "FILE")]
     config: Option<PathBuf>,
+    /// Make targets of the filesystems where a folder of diskprobe's can hurt nobody
+    #[arg(long)]
+    discover: bool,
     /// Time between rounds; overrides the config [default: 5m]
     #[arg(long, value_name = "DURATION", value_parser = parse_duration)]
     interval: Option<Duration>,
@@ -65,7 +69,7 @@ impl Args {
             );
         };
         let options = Options {
-            source: Source { file: self.config, paths: self.paths, interval: self.interval },
+            source: Source { file: self.config, paths: self.paths, interval: self.interval, discovers: self.discover },
             listen_address: listen_address.clone(),
             web_config: self.web_config,
             state_folder: self.state.folder()?,

@@ -10,6 +10,7 @@ use super::output;
 use crate::daemon::control::{Action, NoDaemon};
 use crate::judge::monitor::assessment::Assessment;
 use crate::judge::monitor::event::Command;
+use crate::judge::watch::filesystem::Condition;
 use crate::render;
 use crate::render::status::Detail;
 use crate::render::view::Status;
@@ -27,8 +28,8 @@ Examples:
   diskprobe status --format html --redact > for-the-vendor.html
 
 With or without --fail-on, it exits 1 if a workload is collapsed, is unknown for any reason but a pause or \
-a hold, or if --wait ends without a fresh verdict. A paused or a held target can get none, so --wait does not wait \
-for it, and exits 1.")]
+a hold, if a filesystem is stalled, or if --wait ends without a fresh verdict. A paused or a held target can get \
+none, so --wait does not wait for it, and exits 1.")]
 pub struct Args {
     /// Ask for fresh runs, and block until every target has a verdict from them
     #[arg(long)]
@@ -68,8 +69,9 @@ impl Args {
                 output::note(&format!("error: {}", render::status::why_no_fresh_verdict(target)));
             }
         }
-        let is_trouble = gave_up || status.assessments().any(Assessment::is_trouble);
-        Ok(self.gate.end(is_trouble, status.assessments().flat_map(Assessment::objections)))
+        let is_stalled = status.filesystems.iter().any(|filesystem| filesystem.state == Condition::Stalled);
+        let is_trouble = gave_up || is_stalled || status.assessments().any(Assessment::is_trouble);
+        Ok(self.gate.end(is_trouble, status.objections()))
     }
 
     fn await_status(&self) -> Result<Status> {

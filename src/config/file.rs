@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::values::{Floor, Keyword, Pace, Size, Span};
+use super::values::{Floor, Keyword, OrOff, Pace, Size, Span};
 use crate::probe::workload::{Pattern, SyncMode};
 
 #[derive(Debug, Default, Deserialize, JsonSchema)]
@@ -17,7 +17,7 @@ pub struct File {
     pub interval: Option<Span>,
     /// Time between the heartbeat's commits, or `off`. Default 1s.
     pub heartbeat: Option<Pace>,
-    /// The most written to each target in a rolling day. Default 4GiB.
+    /// The most written in a rolling day to each target, and to all discovered ones together. Default 4GiB.
     pub write_budget: Option<Size>,
     /// Size of each scratch file. Default 64MiB.
     pub file_size: Option<Size>,
@@ -25,10 +25,25 @@ pub struct File {
     pub min_free: Option<Floor>,
     /// How long the storage may make no progress, past a run's time cap, before that is a stall. Default 20s.
     pub stall_after: Option<Span>,
+    /// The time that most of the heartbeat's syncs must stay under, baseline or not, or `off`. Default 250ms.
+    pub max_sync_p50: Option<Pace>,
+    /// Which filesystems are watched, and whether they become targets; or `off`.
+    pub discover: Option<OrOff<Discover>>,
     pub detector: Option<Detector>,
     pub targets: Option<Vec<Target>>,
     /// Workloads of your own, beside the built-in ones.
     pub workloads: Option<Vec<Workload>>,
+}
+
+#[derive(Debug, Default, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields, expecting = "lines of `key: value`")]
+pub struct Discover {
+    /// Make targets of them, where a folder of diskprobe's can hurt nobody. Default false.
+    pub probe: Option<bool>,
+    /// Only mount points at or under these paths. Default: all.
+    pub include: Option<Vec<PathBuf>>,
+    /// No mount point at or under these paths.
+    pub exclude: Option<Vec<PathBuf>>,
 }
 
 #[derive(Debug, Default, Deserialize, JsonSchema)]
@@ -66,6 +81,8 @@ pub struct Target {
     pub heartbeat: Option<Pace>,
     /// The heartbeat's 99th percentile above which the target is collapsed, baseline or not.
     pub max_sync_p99: Option<Span>,
+    /// Default: the top-level one, unless the target has a max_sync_p99.
+    pub max_sync_p50: Option<Pace>,
     /// The application's cgroup, such as /system.slice/postgresql.service.
     pub cgroup: Option<String>,
     pub write_budget: Option<Size>,

@@ -1,5 +1,6 @@
 //! YAML and flags to one validated value.
 
+mod discover;
 pub mod file;
 mod heartbeat;
 pub mod tls;
@@ -18,9 +19,12 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow};
 
+use self::values::OrOff;
 use self::workloads::{Library, duration_within, size_within, within};
 use self::yaml::{Document, Invalid, invalid, suggest};
+use crate::host::inventory::Scope;
 use crate::host::text;
+use crate::judge::monitor::schedule;
 use crate::judge::monitor::spec::{HeartbeatSpec, TargetSpec};
 use crate::judge::verdict::Thresholds;
 use crate::probe::round::Limits;
@@ -35,8 +39,19 @@ const INTERVALS: RangeInclusive<Duration> = Duration::from_millis(10)..=DAY;
 pub struct Config {
     pub interval: Duration,
     pub thresholds: Thresholds,
+    pub stall_after: Duration,
+    /// None for `off`.
+    pub discover: Option<Discover>,
+    /// The daemon adds those that it discovers, after the named ones.
     pub targets: Vec<Target>,
     pub library: Library,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Discover {
+    pub scope: Scope,
+    /// What each discovered target is made from. None unless `probe` is set.
+    pub pattern: Option<Target>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -44,6 +59,9 @@ pub struct Target {
     pub name: String,
     pub path: PathBuf,
     pub mountpoint: Option<String>,
+    /// It shares `write_budget` with the others that are.
+    pub is_discovered: bool,
+    pub interval: Duration,
     pub workloads: Vec<Workload>,
     /// False when they are the defaults, of which a block device quietly gets only the reads.
     pub workloads_named: bool,
@@ -66,7 +84,8 @@ impl Config {
             heartbeat: target.heartbeat,
             cgroup: target.cgroup.clone(),
             write_budget: target.write_budget,
-            interval: self.interval,
+            interval: target.interval,
+            starts_quickly: schedule::can_start_quickly(target.interval),
             thresholds: self.thresholds,
         };
         self.targets.iter().map(spec).collect()
@@ -96,6 +115,8 @@ pub struct Source {
     /// Targets beside the file's.
     pub paths: Vec<PathBuf>,
     pub interval: Option<Duration>,
+    /// Sets `discover.probe`.
+    pub discovers: bool,
 }
 
 impl Source {
@@ -109,6 +130,9 @@ impl Source {
         if let Some(interval) = self.interval {
             file.interval =
                 Some(values::Span(duration_within("", interval, INTERVALS).map_err(from_flags).context("--interval")?));
+        }
+        if self.discovers {
+            file.discover.get_or_insert(OrOff(None)).0.get_or_insert_default().probe = Some(true);
         }
         let targets = file.targets.get_or_insert_default();
         for path in &self.paths {
@@ -137,24 +161,54 @@ fn validate(mut file: file::File) -> Result<Config, Invalid> {
         file_size: size_within("file_size", file.file_size.map_or(64 * MIB, |size| size.0), FILE_SIZES)?,
         min_free: file.min_free.map(|floor| floor.0).unwrap_or_default(),
         stall_after: duration_within("stall_after", stall_after, Duration::from_secs(1)..=Duration::from_secs(3600))?,
+        is_unasked: false,
     };
     let write_budget = file.write_budget.map_or(4 * GIB, |size| size.0);
-    let period = heartbeat::period(file.heartbeat)?;
+    let inherited = Inherited { interval, limits, write_budget, heartbeat: heartbeat::Inherited::of(&file)? };
     let library = Library::with(file.workloads.take().unwrap_or_default(), "workloads")?;
     let given = file.targets.unwrap_or_default();
     within("targets", given.len(), 0..=MOST_TARGETS, |count| format!("{count} targets"))?;
     let mut targets: Vec<Target> = Vec::new();
     for (index, given) in given.into_iter().enumerate() {
         let own_budget = given.write_budget.is_some();
-        let target = target(given, &library, &limits, write_budget, period, &targets).map_err(|error| {
-            match error.key.as_str() {
-                "write_budget" if !own_budget => error,
-                key => Invalid { key: format!("targets[{index}].{key}"), ..error },
-            }
+        let target = target(given, &library, &inherited, &targets).map_err(|error| match error.key.as_str() {
+            "write_budget" if !own_budget => error,
+            key => Invalid { key: format!("targets[{index}].{key}"), ..error },
         })?;
         targets.push(target);
     }
-    Ok(Config { interval, thresholds: thresholds(file.detector.unwrap_or_default())?, targets, library })
+    let discover = file.discover.map_or(Some(file::Discover::default()), |given| given.0);
+    let discover = discover.map(|given| discover_of(&given, &library, &inherited)).transpose()?;
+    let thresholds = thresholds(file.detector.unwrap_or_default())?;
+    Ok(Config { interval, thresholds, stall_after, discover, targets, library })
+}
+
+/// What the top level gives each target.
+struct Inherited {
+    interval: Duration,
+    limits: Limits,
+    write_budget: u64,
+    heartbeat: heartbeat::Inherited,
+}
+
+fn scope(given: &file::Discover) -> Result<Scope, Invalid> {
+    let paths = |key: &str, paths: &Option<Vec<PathBuf>>| {
+        let path = |(index, path): (usize, &PathBuf)| {
+            let trimmed = path.to_str().map_or(path.as_path(), |text| text.trim().as_ref());
+            Ok(text::from_path(&absolute(&format!("discover.{key}[{index}]"), trimmed)?))
+        };
+        paths.iter().flatten().enumerate().map(path).collect::<Result<Vec<_>, Invalid>>()
+    };
+    Ok(Scope { include: paths("include", &given.include)?, exclude: paths("exclude", &given.exclude)? })
+}
+
+fn discover_of(given: &file::Discover, library: &Library, inherited: &Inherited) -> Result<Discover, Invalid> {
+    let mut discover = Discover { scope: scope(given)?, pattern: None };
+    if given.probe == Some(true) {
+        let any = file::Target { path: "/".into(), name: Some("a discovered target".into()), ..Default::default() };
+        discover.pattern = Some(Target { is_discovered: true, ..target(any, library, inherited, &[])? });
+    }
+    Ok(discover)
 }
 
 fn thresholds(given: file::Detector) -> Result<Thresholds, Invalid> {
@@ -194,21 +248,23 @@ fn thresholds(given: file::Detector) -> Result<Thresholds, Invalid> {
     })
 }
 
-fn target(
-    given: file::Target,
-    library: &Library,
-    limits: &Limits,
-    write_budget: u64,
-    heartbeat_period: Option<Duration>,
-    earlier: &[Target],
-) -> Result<Target, Invalid> {
-    let absolute = |key, path: &Path| match path.as_os_str().as_encoded_bytes() {
+fn absolute(key: &str, path: &Path) -> Result<PathBuf, Invalid> {
+    match path.as_os_str().as_encoded_bytes() {
         bytes if bytes.len() > 4095 || bytes.contains(&0) => invalid(key, "this is not a possible path"),
         _ if path.is_absolute() => Ok(normal(path)),
         _ => invalid(key, format!("`{}` must start with /", path.display())),
-    };
+    }
+}
+
+fn target(
+    given: file::Target,
+    library: &Library,
+    inherited: &Inherited,
+    earlier: &[Target],
+) -> Result<Target, Invalid> {
+    let limits = &inherited.limits;
     let path = absolute("path", &given.path)?;
-    let name = given.name.map_or_else(|| text::from_path(&path), |name| name.trim().to_owned());
+    let name = given.name.as_ref().map_or_else(|| text::from_path(&path), |name| name.trim().to_owned());
     if !(1..=4096).contains(&name.len()) {
         return invalid("name", "a name has 1 to 4096 bytes");
     }
@@ -222,16 +278,18 @@ fn target(
         .workloads
         .as_ref()
         .map_or_else(|| Ok(workload::defaults()), |names| library.select(names, "workloads"))?;
+    let heartbeat = inherited.heartbeat.for_target(&given, workloads.iter().any(Workload::writes))?;
     let floors: BTreeMap<_, _> = given.floors.into_iter().flatten().map(|(name, floor)| (name, floor.0)).collect();
     if let Some(name) = floors.keys().find(|name| !workloads.iter().any(|workload| workload.name == **name)) {
         let help = suggest(name, workloads.iter().map(|workload| &*workload.name));
         return invalid(format!("floors.{name}"), format!("the target has no workload `{name}`; {help}"));
     }
-    let inherited = heartbeat_period.filter(|_| workloads.iter().any(Workload::writes));
     let target = Target {
         name,
         path,
-        heartbeat: heartbeat::of_target(given.heartbeat, given.max_sync_p99, inherited)?,
+        is_discovered: false,
+        interval: inherited.interval,
+        heartbeat,
         cgroup: given.cgroup.as_deref().map(cgroup).transpose()?,
         mountpoint: given
             .mountpoint
@@ -241,11 +299,11 @@ fn target(
         workloads,
         workloads_named: given.workloads.is_some(),
         floors,
-        write_budget: given.write_budget.map_or(write_budget, |size| size.0),
+        write_budget: given.write_budget.map_or(inherited.write_budget, |size| size.0),
         limits: Limits {
             file_size: size_within("file_size", given.file_size.map_or(limits.file_size, |size| size.0), FILE_SIZES)?,
             min_free: given.min_free.map_or(limits.min_free, |floor| floor.0),
-            stall_after: limits.stall_after,
+            ..*limits
         },
     };
     check_blocks_fit(&target.workloads, target.limits.file_size).or_else(|message| invalid("file_size", message))?;

@@ -273,3 +273,56 @@ fn user_names_keep_their_case() {
     let parsed: serde_json::Value = Document::new(Path::new("w.yaml"), text.into()).parse().unwrap();
     assert_eq!(parsed, serde_json::json!({"basic_auth_users": {"Alice": "a", "alice": "b", "007": "c", "no": "d"}}));
 }
+
+#[test]
+fn discover_watches_by_default_and_takes_off_however_it_is_written() {
+    let mode = |text: &str| load(text).unwrap().discover.map(|discover| discover.pattern.is_some());
+    for off in ["off", "OFF", "false", "\" Off \""] {
+        assert_eq!(mode(&format!("discover: {off}")), None, "{off}");
+    }
+    assert_eq!(["", "discover:", "discover: {}", "discover: {probe: false}"].map(mode), [Some(false); 4]);
+    assert_eq!(mode("\u{feff}Discover:\r\n  Probe: true\r\n"), Some(true));
+    let scope = load("discover: {include: [/data/, ' /mnt//a '], exclude: []}").unwrap().discover.unwrap().scope;
+    assert_eq!(scope.include, ["/data", "/mnt/a"]);
+    for (text, expected) in [
+        ("discover: on", "c.yaml:1: discover: write `off`, or keys such as `probe: true`"),
+        ("discover:\n  include: [data]", "c.yaml:2: discover.include[0]: `data` must start with /"),
+        ("discover:\n  prob: true", "c.yaml:2: discover.prob: unknown key `prob`; did you mean `probe`?"),
+        ("discover: {probe: true}\nwrite_budget: 1MiB", "c.yaml:2: write_budget: 1 MiB cannot cover"),
+    ] {
+        assert!(error(text).starts_with(expected), "{}", error(text));
+    }
+}
+
+#[test]
+fn discovered_targets_are_spaced_out_so_that_one_budget_lasts_them_the_day() {
+    let config = load("discover: {probe: true}").unwrap();
+    let most = config.discovery_terms(0).unwrap().most_targets;
+    assert_eq!(most, 8);
+    let (mountpoint, path) = ("/data".to_owned(), "/data".to_owned());
+    let choice = crate::judge::discover::Choice { mountpoint, path, is_state_folder: false, file_size: 64 * MIB };
+    assert_eq!(config.targets_with(&[&choice])[0].interval, config.interval);
+    for count in 1..=most {
+        let first_day = |target: &Target| {
+            let rounds = 12 + DAY.div_duration_f64(target.interval) as u64;
+            let beats = DAY.div_duration_f64(target.heartbeat.unwrap().period) as u64;
+            target.scratch_bytes() + rounds * target.bytes_per_round() + beats * 4096
+        };
+        let written: u64 = config.targets_with(&vec![&choice; count]).iter().map(first_day).sum();
+        assert!((2 * GIB..=4 * GIB / 10 * 9).contains(&written), "{count}: {written}");
+    }
+}
+
+#[test]
+fn the_default_ceiling_can_be_changed_and_gives_way_to_a_targets_own() {
+    let millis = |top: &str, own: &str| {
+        let config = load(&format!("{top}\ntargets: [{{path: /a, {own}}}]")).unwrap();
+        config.targets[0].heartbeat.unwrap().max_p50.map(|ceiling| ceiling.as_millis())
+    };
+    assert_eq!(millis("", ""), Some(250));
+    assert_eq!(millis("max_sync_p50: 1s", ""), Some(1000));
+    assert_eq!(millis("max_sync_p50: off", ""), None);
+    assert_eq!(millis("max_sync_p50: off", "max_sync_p50: 20ms"), Some(20));
+    assert_eq!(millis("", "max_sync_p99: 2s"), None);
+    assert!(error("targets: [{path: /a, heartbeat: off, max_sync_p50: 1s}]").contains("the target has none"));
+}

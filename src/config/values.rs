@@ -1,10 +1,13 @@
 //! Scalars of a YAML file that have a syntax of their own.
 
 use std::borrow::Cow;
+use std::fmt;
+use std::marker::PhantomData;
 use std::time::Duration;
 
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
-use serde::de::{DeserializeOwned, Error, IntoDeserializer};
+use serde::de::value::MapAccessDeserializer;
+use serde::de::{DeserializeOwned, Error, Expected, IntoDeserializer, MapAccess, Visitor};
 use serde::{Deserialize, Deserializer};
 use serde_json::Value;
 
@@ -52,7 +55,7 @@ scalar_type!(Size(u64), units::parse_size, {"type": ["string", "integer"], "patt
 scalar_type!(Span(Duration), units::parse_duration, {"type": "string", "pattern": r"^\s*([0-9.]+\s*[a-zA-Zµ]+\s*)+$"});
 scalar_type!(Floor(FreeFloor), parse_floor, {"type": ["string", "integer"], "pattern": format!(r"^\s*[0-9.]+\s*%\s*$|{SIZE_PATTERN}")});
 
-/// A time between beats, or none for `off`.
+/// A time, or none for `off`.
 #[derive(Clone, Copy, Debug)]
 pub struct Pace(pub Option<Duration>);
 
@@ -78,9 +81,58 @@ impl JsonSchema for Pace {
     }
 
     fn json_schema(generator: &mut SchemaGenerator) -> Schema {
-        let off = json_schema!({"type": "string", "pattern": r"^\s*[oO][fF][fF]\s*$"});
-        json_schema!({"anyOf": [generator.subschema_for::<Span>(), off, {"const": false}]})
+        or_off::<Span>(generator)
     }
+}
+
+/// A map, or none for `off`.
+#[derive(Debug)]
+pub struct OrOff<T>(pub Option<T>);
+
+struct OrOffVisitor<T>(PhantomData<T>);
+
+impl<'de, T: Deserialize<'de>> Visitor<'de> for OrOffVisitor<T> {
+    type Value = OrOff<T>;
+
+    fn expecting(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        formatter.write_str("`off`, or keys such as `probe: true`")
+    }
+
+    fn visit_bool<E: Error>(self, is_on: bool) -> Result<Self::Value, E> {
+        self.visit_str(if is_on { "on" } else { "off" })
+    }
+
+    fn visit_str<E: Error>(self, text: &str) -> Result<Self::Value, E> {
+        if text.trim().eq_ignore_ascii_case("off") {
+            return Ok(OrOff(None));
+        }
+        Err(E::custom(format!("write {}", &self as &dyn Expected)))
+    }
+
+    fn visit_map<A: MapAccess<'de>>(self, map: A) -> Result<Self::Value, A::Error> {
+        T::deserialize(MapAccessDeserializer::new(map)).map(|keys| OrOff(Some(keys)))
+    }
+}
+
+impl<'de, T: Deserialize<'de>> Deserialize<'de> for OrOff<T> {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        deserializer.deserialize_any(OrOffVisitor(PhantomData))
+    }
+}
+
+impl<T: JsonSchema> JsonSchema for OrOff<T> {
+    fn schema_name() -> Cow<'static, str> {
+        format!("{}OrOff", T::schema_name()).into()
+    }
+
+    fn json_schema(generator: &mut SchemaGenerator) -> Schema {
+        or_off::<T>(generator)
+    }
+}
+
+fn or_off<T: JsonSchema>(generator: &mut SchemaGenerator) -> Schema {
+    let off = json_schema!({"type": "string", "pattern": r"^\s*[oO][fF][fF]\s*$"});
+    json_schema!({"anyOf": [generator.subschema_for::<T>(), off, {"const": false}]})
 }
 
 fn parse_floor(text: &str) -> Result<FreeFloor, String> {

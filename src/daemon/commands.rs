@@ -62,6 +62,13 @@ async fn answer(Request { action, target }: Request, daemon: &Daemon) -> Reply {
     );
     let mut status = daemon.model().status();
     status.targets.retain(|target| names.contains(&target.assessment.name));
+    if target.is_some() {
+        let mountpoints = Vec::from_iter(status.targets.iter().flat_map(|each| &each.assessment.storage.mountpoint));
+        let is_its = |name: &String| names.contains(name);
+        status
+            .filesystems
+            .retain(|each| each.target.as_ref().is_some_and(is_its) || mountpoints.contains(&&each.mountpoint));
+    }
     for target in &mut status.targets {
         let name = &target.assessment.name;
         target.has_io_in_flight = stops_io && daemon.at_work.has(name);

@@ -7,11 +7,14 @@ mod application;
 mod commands;
 pub mod control;
 mod counted;
+mod discovered;
+mod discovery;
 mod heartbeat;
 mod host_reader;
 mod journal;
 pub mod log;
 mod model;
+mod mounts;
 mod rounds;
 mod saver;
 pub mod shared;
@@ -19,6 +22,7 @@ pub mod supervisor;
 mod tasks;
 mod tracked;
 mod turns;
+mod watcher;
 
 #[cfg(test)]
 mod tests;

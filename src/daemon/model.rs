@@ -3,7 +3,9 @@
 use std::collections::HashMap;
 use std::path::Path;
 use std::rc::Rc;
+use std::time::Duration;
 
+use super::discovery::Discovery;
 use super::journal::{Journal, Pending};
 use super::tracked::{Tracked, now};
 use crate::config::Config;
@@ -33,6 +35,7 @@ pub struct Model {
     pub host: HostFacts,
     /// Those of the config come first, in its order.
     pub targets: Vec<Tracked>,
+    pub discovery: Discovery,
     pub journal: Journal,
     /// Of targets that have not been taken up yet.
     stored_charts: Charts,
@@ -41,6 +44,8 @@ pub struct Model {
 }
 
 impl Model {
+    pub const LONGEST_REFRESH: Duration = Duration::from_secs(300);
+
     pub fn new(config: Config) -> Self {
         Self {
             clock: now,
@@ -49,11 +54,17 @@ impl Model {
             reload_error: None,
             host: HostFacts::default(),
             targets: Vec::new(),
+            discovery: Discovery::default(),
             journal: Journal::default(),
             stored_charts: Charts::new(),
             state_error: None,
             state_set_aside: Vec::new(),
         }
+    }
+
+    /// How often facts that nothing announces are read again.
+    pub fn refresh_period(&self) -> Duration {
+        self.config.interval.clamp(Duration::from_secs(1), Self::LONGEST_REFRESH)
     }
 
     pub fn running(&self) -> impl Iterator<Item = &Tracked> {
@@ -79,6 +90,7 @@ impl Model {
 
     pub fn configure(&mut self, config: Config) {
         (self.config, self.config_loaded, self.reload_error) = (config, units::unix_now(), None);
+        self.choose_targets();
         self.take_up_targets();
     }
 
@@ -118,6 +130,7 @@ impl Model {
             }
         }
         self.take_kernel(self.host.kernel.clone());
+        self.allot_budget();
     }
 
     /// Takes in a state folder. What it knows of a target counts for more than what was learnt without it.
@@ -160,7 +173,7 @@ impl Model {
         }
     }
 
-    fn apply(&mut self, index: usize, now: Time, event: Event) {
+    pub fn apply(&mut self, index: usize, now: Time, event: Event) {
         let target = &mut self.targets[index];
         if target.judge.is_news(&event) {
             self.journal.record(target, now, &event, self.config.targets.len());
@@ -290,6 +303,7 @@ impl Model {
             state_set_aside: self.state_set_aside.clone(),
             reload_error: self.reload_error.clone(),
             targets,
+            filesystems: self.filesystems(),
         }
     }
 }

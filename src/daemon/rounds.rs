@@ -124,7 +124,7 @@ impl<'a> Round<'a> {
         let Some((workloads, allowance)) = self.with_target(|Tracked { judge, .. }| {
             let [ledger, of_beats] = judge.memory.ledgers(now());
             let allowance = Allowance {
-                budget: self.spec.write_budget,
+                budget: judge.memory.write_budget(),
                 purpose: schedule::purpose(&judge.memory, now()),
                 ledger,
                 spent_by_beats: of_beats.spent(),
@@ -181,7 +181,9 @@ impl<'a> Round<'a> {
             Err(Interruption::Refused(failure)) => Err(failure),
             located => Ok(located?),
         };
-        let home = self.with_target(|target| target.judge.memory.home.clone()).flatten();
+        let mut home = self.with_target(|target| target.judge.memory.home.clone()).flatten();
+        // Whatever is mounted there now is what was discovered.
+        home.take_if(|_| self.config.is_discovered);
         let (config::Target { path, mountpoint, cgroup, .. }, since) = (self.config.clone(), Instant::now());
         let mut reading = std::pin::pin!(daemon.host_reader.ask(move |snapshot| {
             let mut placement = placement::place(&path, located, mountpoint.as_deref(), home.as_ref(), snapshot);

@@ -52,6 +52,10 @@ pub struct Daemon {
     pub live_child_cpu_seconds: Cell<f64>,
     /// A config, a command, a stored state or a moved target may have changed what the tasks are to do.
     pub rescheduled: Notify,
+    /// The filesystems, or which of them are to be targets, may have changed.
+    pub mounts_changed: Notify,
+    /// They have been listed anew.
+    pub listed: Notify,
     pub started: Time,
     pub phase: f64,
 }
@@ -90,6 +94,9 @@ impl Daemon {
         let owes_a_round = self.model().target(&spec.name).is_some_and(|target| schedule::owes_a_round(&target.judge));
         if is_news && (may_move_tasks || owes_a_round) {
             self.rescheduled.notify_waiters();
+        }
+        if is_news && may_move_tasks && self.model().config.pattern().is_some() {
+            self.mounts_changed.notify_one();
         }
         if self.model().target(&spec.name).is_some_and(|target| target.needs_file || target.is_due_for_file()) {
             self.saves.wanted.notify_one();

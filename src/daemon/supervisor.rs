@@ -19,9 +19,10 @@ use super::model::Model;
 use super::shared::{Daemon, Options, Saves};
 use super::tracked::Tracked;
 use super::turns::Turns;
-use super::{commands, control, saver, tasks, tracked};
+use super::{commands, control, mounts, saver, tasks, tracked, watcher};
 use crate::config::web::WebConfig;
 use crate::host::snapshot::Snapshot;
+use crate::host::text;
 use crate::web::connections;
 
 /// How long start-up waits for the state folder and for sysfs, and shutdown for the last save.
@@ -58,6 +59,8 @@ async fn supervise(options: Options) -> Result<()> {
         tasks: RefCell::default(),
         live_child_cpu_seconds: Cell::new(0.0),
         rescheduled: Notify::new(),
+        mounts_changed: Notify::new(),
+        listed: Notify::new(),
         started: tracked::now(),
         phase: fastrand::f64(),
         options,
@@ -94,7 +97,9 @@ async fn supervise(options: Options) -> Result<()> {
 /// Gets the stored state and the first facts, so that no scrape sees a verdict vanish at a restart.
 async fn start(daemon: &Rc<Daemon>) -> Result<()> {
     let deadline = Instant::now() + GRACE;
-    let listener = control::listen(&saver::resolved_folder(&daemon.options.state_folder, GRACE).await)?;
+    let state_folder = saver::resolved_folder(&daemon.options.state_folder, GRACE).await;
+    let listener = control::listen(&state_folder)?;
+    daemon.update(|model| model.discovery.state_folder = text::from_path(&state_folder));
     spawn_local(saver::run(daemon.clone()));
     let _ = timeout_at(deadline, daemon.saves.consulted()).await;
     let (has_read, first_read) = oneshot::channel();
@@ -102,6 +107,12 @@ async fn start(daemon: &Rc<Daemon>) -> Result<()> {
     let _ = timeout(GRACE, first_read).await;
     daemon.update(Model::take_up_targets);
     daemon.saves.wanted.notify_one();
+    let (has_listed, first_listing) = oneshot::channel();
+    let counting = watcher::count_disks(daemon.clone());
+    spawn_local(mounts::follow(daemon.clone(), has_listed));
+    let _ = timeout(GRACE, first_listing).await;
+    spawn_local(counting);
+    spawn_local(watcher::count_nfs(daemon.clone()));
     if let Some(listener) = listener {
         spawn_local(commands::serve(listener, daemon.clone()));
     }
@@ -117,8 +128,8 @@ async fn read_host(daemon: &Daemon) {
 }
 
 async fn until_refresh(daemon: &Daemon) {
-    let interval = daemon.model().config.interval;
-    sleep(interval.clamp(Duration::from_secs(1), Duration::from_secs(300))).await;
+    let period = daemon.model().refresh_period();
+    sleep(period).await;
 }
 
 /// A disk's settings or a certificate may not answer, so each is reread in a task of its own.
@@ -167,6 +178,7 @@ async fn reload_on(mut hangup: Signal, daemon: Rc<Daemon>) {
             Ok(config) => {
                 daemon.reschedule(|model| model.configure(config));
                 tasks::start_missing(&daemon);
+                daemon.mounts_changed.notify_one();
                 tracing::info!("reloaded the config");
             }
             Err(error) => {
@@ -178,7 +190,7 @@ async fn reload_on(mut hangup: Signal, daemon: Rc<Daemon>) {
 }
 
 /// On a plain thread, which shutdown does not wait for.
-async fn off_thread<T: Send + 'static>(work: impl FnOnce() -> Result<T> + Send + 'static) -> Result<T> {
+pub async fn off_thread<T: Send + 'static>(work: impl FnOnce() -> Result<T> + Send + 'static) -> Result<T> {
     let (sender, result) = oneshot::channel();
     std::thread::Builder::new().spawn(|| drop(sender.send(work())))?;
     result.await?

@@ -96,6 +96,10 @@ impl Tracked {
         self.round.clone()
     }
 
+    pub fn is_discovered(&self) -> bool {
+        self.config.as_ref().is_some_and(|config| config.is_discovered)
+    }
+
     pub fn is_paused(&self) -> bool {
         self.judge.memory.holds.active_pause(now()).is_some()
     }

@@ -93,6 +93,10 @@ fn one_lane(gigabits: f64) -> Speed {
 }
 
 fn pcie(function: &Path, sources: &mut Sources) -> Option<Link> {
+    // Reading the link would wake it.
+    if sources.attribute(function.join("power/runtime_status")).as_deref() == Some("suspended") {
+        return None;
+    }
     let mut speed = |end: &Path, which: &str| {
         let lanes = sources.number(end.join(format!("{which}_link_width"))).filter(|lanes| (1..=32).contains(lanes))?;
         Some(Speed { gigabits: gigabits(end.join(format!("{which}_link_speed")), sources)?, lanes: lanes as u32 })

@@ -1,6 +1,8 @@
 //! Read-only facts from proc, sys, fstab and the kernel log, under any root.
 //! Nothing here touches a target's filesystem, so nothing here waits on a sick disk.
 
+pub mod accounts;
+pub mod activity;
 pub mod application;
 pub mod attributes;
 pub mod cgroup;
@@ -11,12 +13,15 @@ pub mod diskstats;
 pub mod filesystem;
 pub mod fstab;
 pub mod ignored;
+pub mod inventory;
 pub mod kernel;
 pub mod kmsg;
+pub mod kubelet;
 pub mod link;
 pub mod log_line;
 pub mod modules;
 pub mod mounts;
+pub mod nfs;
 pub mod secrets;
 pub mod serial;
 pub mod snapshot;
@@ -44,6 +49,11 @@ pub struct Roots {
 impl Roots {
     pub fn captured(root: &Path) -> Self {
         Self { proc: root.join("proc"), sys: root.join("sys"), rootfs: root.into(), captured: true }
+    }
+
+    /// The host's is the first of these that can be read.
+    pub fn mount_tables(&self) -> [PathBuf; 2] {
+        ["1/mountinfo", "self/mountinfo"].map(|file| self.proc.join(file))
     }
 
     /// Where a path of the host is for this process.

@@ -44,6 +44,11 @@ impl Mount {
         self.device.starts_with("0:")
     }
 
+    /// Whether it shows a whole subvolume of a btrfs, and not a folder in one.
+    pub fn is_subvolume(&self) -> bool {
+        text::option_value(&self.options(), "subvol") == Some(&self.root)
+    }
+
     pub fn is_read_only(&self) -> bool {
         text::split_options(&self.raw_options).any(|option| option == "ro")
     }
@@ -61,7 +66,7 @@ impl Mount {
     }
 }
 
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub struct MountTable {
     mounts: Vec<Mount>,
     /// By parent (none if it is outside the table) and mount point.
@@ -98,6 +103,15 @@ impl MountTable {
             }
         }
         current
+    }
+
+    /// False if a later mount covers it.
+    pub fn is_visible(&self, mount: &Mount) -> bool {
+        self.find(&mount.mountpoint).is_some_and(|found| found.id == mount.id)
+    }
+
+    pub fn is_automount(&self, mount: &Mount) -> bool {
+        self.mounts.iter().any(|parent| parent.id == mount.parent && parent.fstype == "autofs")
     }
 
     pub fn is_mounted(&self, mountpoint: &str) -> bool {

@@ -77,7 +77,7 @@ impl Snapshot {
     pub fn read_mounts(&mut self) {
         let mut table = |path: &Path| self.sources.lines("mountinfo", path, Mount::parse);
         let own = if self.roots.captured { None } else { table(Path::new("/proc/self/mountinfo")) };
-        let host = ["1/mountinfo", "self/mountinfo"].iter().find_map(|file| table(&self.roots.proc.join(file)));
+        let host = self.roots.mount_tables().iter().find_map(|path| table(path));
         self.own_mounts = own.filter(|own| Some(own) != host.as_ref()).map(MountTable::new);
         self.mounts = MountTable::new(host.unwrap_or_default());
     }

@@ -69,7 +69,10 @@ pub struct Devices {
     btrfs: Option<HashMap<String, (String, Vec<String>)>>,
     uuids: Option<HashMap<String, String>>,
     crypttab: Option<Option<Vec<CryptEntry>>>,
-    disks: HashMap<PathBuf, Disk>,
+    /// Nothing is to be asked of the disks themselves, so a virtio disk has no serial number.
+    pub leaves_disks_alone: bool,
+    /// By folder and the field above.
+    disks: HashMap<(PathBuf, bool), Disk>,
     /// Each with the folders of those below it.
     layers: HashMap<PathBuf, (Layer, Vec<PathBuf>)>,
 }
@@ -105,8 +108,21 @@ impl Devices {
 
     fn disk_at(&mut self, folder: &Path, sources: &mut Sources) -> Disk {
         let (paths, file) = (self.paths_of(folder), folder.join("serial"));
-        let serial = || if self.roots.captured { Sources::default().attribute(&file) } else { serial::read(&file) };
-        self.disks.entry(folder.to_owned()).or_insert_with(|| Disk::read(folder, &paths, serial, sources)).clone()
+        let serial = || match (self.leaves_disks_alone, self.roots.captured) {
+            (true, _) => None,
+            (false, true) => Sources::default().attribute(&file),
+            (false, false) => serial::read(&file),
+        };
+        let key = (folder.to_owned(), self.leaves_disks_alone);
+        self.disks.entry(key).or_insert_with(|| Disk::read(folder, &paths, serial, sources)).clone()
+    }
+
+    /// Most disks on USB and most memory cards do not say that they are.
+    pub fn is_removable(&self, name: &str) -> bool {
+        let Some(folder) = self.folder(name) else { return false };
+        let is = |file: &str, value: &str| Sources::default().attribute(folder.join(file)).as_deref() == Some(value);
+        let is_usb = |part: &Path| file_name(part).strip_prefix("usb").is_some_and(|bus| bus.parse::<u32>().is_ok());
+        is("removable", "1") || is("device/type", "SD") || folder.ancestors().any(is_usb)
     }
 
     pub fn md_sync_actions(&self, sources: &mut Sources) -> BTreeMap<String, String> {

@@ -87,6 +87,14 @@ impl Storage {
         }
     }
 
+    /// For a filesystem that is only watched. A disk that sleeps goes on sleeping.
+    pub fn of_mount_without_asking(mount: &Mount, snapshot: &mut Snapshot) -> Self {
+        snapshot.devices.leaves_disks_alone = true;
+        let storage = Self::of_mount(mount, snapshot);
+        snapshot.devices.leaves_disks_alone = false;
+        storage
+    }
+
     fn of_filesystem(mount: &Mount, snapshot: &mut Snapshot) -> Self {
         let mut stack = snapshot.devices.under_mount(mount, &mut snapshot.sources);
         let device = stack.layers.first().map(|layer| layer.name.clone());

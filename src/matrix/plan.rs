@@ -127,7 +127,7 @@ fn validate(file: PlanFile) -> Result<Plan, Invalid> {
     Ok(Plan {
         title: file.title.unwrap_or_default(),
         image_size: size("image_size", file.image_size, roomy, file_size.max(32 * MIB)..=4096 * GIB)?,
-        limits: Limits { file_size, min_free: FreeFloor::Bytes(0), stall_after },
+        limits: Limits { file_size, min_free: FreeFloor::Bytes(0), stall_after, is_unasked: false },
         setups,
         workloads,
         repeats,

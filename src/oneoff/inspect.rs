@@ -4,7 +4,9 @@ use std::collections::BTreeSet;
 
 use anyhow::{Result, bail, ensure};
 
-use crate::config::Target;
+use super::filesystems;
+use crate::config::{Config, Target};
+use crate::host::inventory::Scope;
 use crate::host::snapshot::Snapshot;
 use crate::host::storage::Storage;
 use crate::host::{self, text};
@@ -32,22 +34,30 @@ pub async fn place(target: &Target, snapshot: &mut Snapshot) -> Result<Placement
 }
 
 /// Also returns the targets that could not be opened, whose facts come from the mount table alone.
-pub async fn inspect(targets: &[Target], mut snapshot: Snapshot) -> Result<(Report, Vec<(&str, Failure)>)> {
+pub async fn inspect(config: &Config, mut snapshot: Snapshot) -> Result<(Report, Vec<(&str, Failure)>)> {
     ensure!(
         snapshot.mounts.iter().next().is_some(),
         "there is no readable mount table under {}",
         snapshot.roots.proc.display()
     );
     let (mut report, mut unopened) = (new_report(&snapshot), Vec::new());
-    if targets.is_empty() {
+    let mut watch = filesystems::list(&mut snapshot, &Scope::default());
+    if config.targets.is_empty() {
         add_every_mount(&mut report, &mut snapshot);
     }
-    for target in targets {
+    let mut devices = Vec::new();
+    for target in &config.targets {
         let placement = place(target, &mut snapshot).await?;
+        devices.extend(snapshot.mounts.find(&placement.location.path).map(|mount| mount.device.clone()));
         let failure = placement.refusal.clone().filter(|failure| failure.reason != Reason::NotMounted);
         unopened.extend(failure.map(|failure| (target.name.as_str(), failure)));
         report.add(&target.name, text::from_path(&target.path), placement, &[]);
     }
+    if !config.targets.is_empty() {
+        let listing = watch.filesystems.iter().map(|each| each.listed.clone());
+        watch.take_listing(listing.filter(|listed| devices.contains(&listed.mount.device)).collect());
+    }
+    report.filesystems = Some(filesystems::watch_briefly(watch, &snapshot, config.stall_after));
     Ok((Report { sources: snapshot.sources, ..report }, unopened))
 }
 

@@ -1,7 +1,9 @@
 //! The commands that need no daemon. They gather facts, runs or recorded events, and hand them to the judge.
 
+mod filesystems;
 pub mod fleet;
 pub mod history;
 pub mod inspect;
 pub mod measure;
+pub mod prepare;
 pub mod replay;

@@ -13,17 +13,20 @@ use crate::judge::compare::report::{FORMAT, VERSION};
 use crate::judge::monitor::event::{Action, Event, Time};
 use crate::judge::monitor::heartbeat;
 use crate::judge::monitor::memory::Memory;
+use crate::judge::monitor::schedule;
 use crate::judge::monitor::spec::TargetSpec;
 use crate::judge::monitor::target::Target;
 use crate::judge::verdict::{State, Verdict};
 use crate::probe::run::{Reason, Run};
 use crate::probe::workload::{Pattern, Workload, WorkloadSpec};
 use crate::render::history::{Replay, StateChange};
+use crate::stats;
 use crate::store::history::{Entry, Line};
 use crate::units::MIB;
 
 const MOST_BYTES: u64 = 128 * MIB;
 const MOST_LINE_BYTES: usize = 1 << 20;
+const LINES_FOR_THE_PACE: usize = 2000;
 const MOST_SERIES: usize = 10_000;
 /// No config can give one target more.
 const MOST_WORKLOADS: usize = 256;
@@ -32,24 +35,39 @@ struct Replayer<'a> {
     config: &'a Config,
     /// The config's thresholds, floors and ceilings take the place of the recorded ones.
     overrides: bool,
+    /// Runs that stand alone come about an interval apart, so any first ones that come sooner are a quick start.
+    keeps_the_interval: bool,
     /// By name, and for runs that stand alone by workload too: nothing says how those fell among each other.
     targets: HashMap<(String, Option<String>), (Target, Time)>,
     replay: Replay,
 }
 
 pub fn replay(path: &Path, config: &Config, overrides: bool) -> Result<Replay> {
+    let recorded = read_text(path, MOST_BYTES)?;
     let mut replayer = Replayer {
         config,
         overrides,
+        keeps_the_interval: usual_gap_seconds(&recorded).is_some_and(|gap| gap >= config.interval.as_secs_f64() / 2.0),
         targets: HashMap::new(),
         replay: Replay { format: FORMAT, version: VERSION, ..Replay::default() },
     };
-    for (number, text) in (1..).zip(read_text(path, MOST_BYTES)?.lines()).filter(|(_, text)| !text.trim().is_empty()) {
+    for (number, text) in (1..).zip(recorded.lines()).filter(|(_, text)| !text.trim().is_empty()) {
         parse(text)
             .and_then(|line| replayer.take(number, line))
             .with_context(|| format!("{}:{number}", path.display()))?;
     }
     Ok(replayer.replay)
+}
+
+/// Between two runs of one workload. Confirming runs and first runs are not usual, even where they are most.
+fn usual_gap_seconds(recorded: &str) -> Option<f64> {
+    let (mut times, mut gaps) = (HashMap::new(), Vec::new());
+    for line in recorded.lines().take(LINES_FOR_THE_PACE).filter_map(|text| parse(text).ok()) {
+        if let Some((run, time)) = line.run().and_then(|run| Some((run, run.time?))) {
+            gaps.extend(times.insert((line.target.clone(), run.workload.clone()), time).map(|last| time - last));
+        }
+    }
+    stats::quantile(gaps, 0.75)
 }
 
 fn parse(text: &str) -> Result<Line> {
@@ -103,8 +121,11 @@ impl Replayer<'_> {
             let configured = self.config.targets.iter().find(|each| each.name == spec.name || spec.name.is_empty());
             spec.thresholds = self.config.thresholds;
             spec.floors = configured.map(|target| target.floors.clone()).unwrap_or_default();
-            let ceiling = configured.and_then(|target| target.heartbeat?.max_p99);
-            spec.heartbeat.iter_mut().for_each(|heartbeat| heartbeat.max_p99 = ceiling);
+            if let Some(heartbeat) = &mut spec.heartbeat {
+                let own = configured.and_then(|target| target.heartbeat);
+                heartbeat.max_p99 = own.and_then(|own| own.max_p99);
+                heartbeat.max_p50 = own.map_or(heartbeat.max_p50, |own| own.max_p50);
+            }
         }
         Ok(())
     }
@@ -139,6 +160,7 @@ impl Replayer<'_> {
                 name: key.0.clone(),
                 workloads: vec![workload],
                 interval: self.config.interval,
+                starts_quickly: self.keeps_the_interval && schedule::can_start_quickly(self.config.interval),
                 ..TargetSpec::default()
             };
             self.adapt(&mut spec)?;

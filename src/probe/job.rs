@@ -8,7 +8,9 @@ use serde::{Deserialize, Serialize};
 use super::budget::{Ledger, Purpose};
 use super::habits::Habits;
 use super::run::{Failure, Run};
+use super::survey::{self, Prepared, Survey};
 use super::workload::Workload;
+use crate::host::accounts::Owner;
 use crate::units::GIB;
 
 /// The argument that makes this binary a probe child.
@@ -21,9 +23,24 @@ pub enum Job {
         path: OsString,
         rootfs: OsString,
     },
+    /// Looks into a folder, and writes nothing.
+    Survey {
+        path: OsString,
+    },
+    Prepare(Preparation),
     Round(Box<Round>),
     /// Beats where this round would run. Its allowance has the ledger of the beats.
     Heartbeat(Box<Round>),
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Preparation {
+    /// Absolute, and under `rootfs`.
+    pub path: OsString,
+    pub rootfs: OsString,
+    pub purpose: survey::Purpose,
+    pub owner: Owner,
+    pub is_dry_run: bool,
 }
 
 /// What opening a path finds.
@@ -95,6 +112,8 @@ pub struct Round {
     pub min_free: FreeFloor,
     /// The daemon's rounds have one. They keep their scratch files and pace their fills.
     pub allowance: Option<Allowance>,
+    /// No folder is made in the path if it may be an application's.
+    pub is_unasked: bool,
     /// Whether built-in workloads are cut short on a slow disk.
     pub is_brief: bool,
     pub disks: Vec<WatchedDisk>,
@@ -113,6 +132,8 @@ impl Round {
 #[derive(Debug, Serialize, Deserialize)]
 pub enum Event {
     Located(Location),
+    Surveyed(Survey),
+    Prepared(Prepared),
     /// Nothing more will run.
     Refused(Failure),
     /// Another process is probing this target, and is this late with its next step.

@@ -10,6 +10,8 @@ pub mod once;
 pub mod placement;
 pub mod round;
 pub mod run;
+pub mod site;
 pub mod suites;
+pub mod survey;
 pub mod worker;
 pub mod workload;

@@ -29,6 +29,8 @@ pub struct Limits {
     pub file_size: u64,
     pub min_free: FreeFloor,
     pub stall_after: Duration,
+    /// The path is the root of a filesystem that nobody named.
+    pub is_unasked: bool,
 }
 
 /// A child that is past its deadline.
@@ -96,6 +98,7 @@ pub fn plan(
         workloads,
         file_size: limits.file_size,
         min_free: limits.min_free,
+        is_unasked: limits.is_unasked,
         is_brief: allowance.is_some(),
         allowance,
         disks: watched.collect(),
@@ -112,7 +115,22 @@ pub async fn locate(
     cancelled: &CancellationToken,
 ) -> Result<Location, Interruption> {
     let job = Job::Locate { path: roots.under_rootfs(path).into(), rootfs: roots.rootfs.clone().into() };
-    Ok(follow(&job, stall_after, cancelled, |_| {}).await?.unwrap_or_default())
+    match follow(&job, stall_after, cancelled, |_| {}).await? {
+        Event::Located(location) => Ok(location),
+        _ => Ok(Location::default()),
+    }
+}
+
+/// The one event that a child answers with. A stuck child is waited for as long as it takes.
+pub async fn ask(job: &Job) -> Result<Event, String> {
+    let mut child = Child::spawn(ROLE, job).await.map_err(|error| format!("cannot start a child process: {error}"))?;
+    let answer = match child.event().await {
+        Some(Event::Refused(failure)) => Err(failure.message),
+        Some(event) => Ok(event),
+        None => Err(format!("a child process {}", child.how_it_ended().await)),
+    };
+    child.gone().await;
+    answer
 }
 
 /// Unless the child is stuck, it is gone when this returns.
@@ -166,7 +184,7 @@ async fn follow(
     stall_after: Duration,
     cancelled: &CancellationToken,
     mut on_progress: impl FnMut(Progress),
-) -> Result<Option<Location>, Interruption> {
+) -> Result<Event, Interruption> {
     let crashed = |message| Interruption::Refused(Reason::ChildCrashed.because(message));
     let mut child =
         Child::spawn(ROLE, job).await.doing("start a child process").map_err(|failure| crashed(failure.message))?;
@@ -206,11 +224,10 @@ async fn follow(
             Some(Event::Wrote(bytes)) => on_progress(Progress::Wrote(bytes)),
             Some(Event::Finished(run)) => on_progress(Progress::Finished(run)),
             _ if is_cancelled => break Err(Interruption::Cancelled),
-            Some(Event::Located(location)) => break Ok(Some(location)),
-            Some(Event::Done) => break Ok(None),
             Some(Event::Refused(failure)) => break Err(Interruption::Refused(failure)),
             Some(Event::Busy { overdue }) if overdue >= stall_after => break Err(Interruption::Blocked(overdue)),
             Some(Event::Busy { .. }) => break Err(Interruption::Busy),
+            Some(answer) => break Ok(answer),
             None => break Err(crashed(format!("the probe's child process {}", child.how_it_ended().await))),
         }
     };

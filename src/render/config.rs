@@ -18,6 +18,10 @@ pub struct Plans<'a> {
     interval_seconds: f64,
     #[serde(skip)]
     interval: Duration,
+    /// `off`, `watch` or `probe`.
+    discover: &'static str,
+    /// Of all discovered targets together.
+    discover_write_budget: Option<u64>,
     targets: Vec<Plan<'a>>,
 }
 
@@ -30,6 +34,7 @@ struct Plan<'a> {
     bytes_per_round: u64,
     heartbeat_seconds: Option<f64>,
     why_no_heartbeat: Option<&'static str>,
+    max_sync_p50_seconds: Option<f64>,
     max_sync_p99_seconds: Option<f64>,
     cgroup: Option<&'a str>,
     /// With beats, and without scratch files and confirming runs.
@@ -59,6 +64,7 @@ fn plan(target: &Target, rounds_a_day: f64) -> Plan<'_> {
         bytes_per_round: target.bytes_per_round(),
         heartbeat_seconds: target.heartbeat.map(|heartbeat| heartbeat.period.as_secs_f64()),
         why_no_heartbeat: why_no_heartbeat(target),
+        max_sync_p50_seconds: target.heartbeat.and_then(|heartbeat| Some(heartbeat.max_p50?.as_secs_f64())),
         max_sync_p99_seconds: target.heartbeat.and_then(|heartbeat| Some(heartbeat.max_p99?.as_secs_f64())),
         cgroup: target.cgroup.as_deref(),
         bytes_per_day: wanted.min(budget * ROUTINE_SHARE) as u64,
@@ -67,19 +73,32 @@ fn plan(target: &Target, rounds_a_day: f64) -> Plan<'_> {
     }
 }
 
-pub fn plans(Config { interval, targets, .. }: &Config) -> Plans<'_> {
-    let targets = targets.iter().map(|target| plan(target, DAY.div_duration_f64(*interval))).collect();
-    Plans { format: FORMAT, interval_seconds: interval.as_secs_f64(), interval: *interval, targets }
+pub fn plans(config @ Config { interval, targets, .. }: &Config) -> Plans<'_> {
+    Plans {
+        format: FORMAT,
+        interval_seconds: interval.as_secs_f64(),
+        interval: *interval,
+        discover: match (&config.discover, config.pattern()) {
+            (None, _) => "off",
+            (Some(_), None) => "watch",
+            (Some(_), Some(_)) => "probe",
+        },
+        discover_write_budget: config.pattern().map(|pattern| pattern.write_budget),
+        targets: targets.iter().map(|target| plan(target, DAY.div_duration_f64(*interval))).collect(),
+    }
 }
 
-pub fn table(Plans { interval, targets: plans, .. }: &Plans) -> Text {
+pub fn table(Plans { interval, discover_write_budget, targets: plans, .. }: &Plans) -> Text {
     let mut text = Text::default();
-    let schedule = if plans.is_empty() {
-        "no targets, so host facts only".into()
+    let schedule = if plans.is_empty() && discover_write_budget.is_none() {
+        "no targets, so nothing is probed".into()
     } else {
         format!("a round every {}", humantime::format_duration(*interval))
     };
     text.line(format!("valid: {schedule}"));
+    if let Some(budget) = discover_write_budget {
+        text.line(format!("discovered targets together write at most {} a day", units::size(*budget)));
+    }
     for plan in plans {
         text.line("");
         text.line(if plan.name == plan.path { plan.path.clone() } else { format!("{}  {}", plan.name, plan.path) });
@@ -93,8 +112,9 @@ pub fn table(Plans { interval, targets: plans, .. }: &Plans) -> Text {
         };
         text.table(&["workload", ">operations", ">writes", ""], plan.workloads.iter().map(row));
         let beats = plan.heartbeat_seconds.map(|seconds| format!("a heartbeat every {}", units::latency(seconds)));
-        let ceiling =
-            plan.max_sync_p99_seconds.map(|seconds| format!(", with a p99 of at most {}", units::latency(seconds)));
+        let limit =
+            |name, seconds: Option<f64>| Some(format!(", with a {name} of at most {}", units::latency(seconds?)));
+        let ceiling = limit("p99", plan.max_sync_p99_seconds).or(limit("median", plan.max_sync_p50_seconds));
         let none = plan.why_no_heartbeat.map(|why| format!("no heartbeat: {why}"));
         text.line(format!("  {}{}", beats.or(none).unwrap_or_default(), ceiling.unwrap_or_default()));
         plan.cgroup.iter().for_each(|cgroup| text.line(format!("  the application is in {cgroup}")));

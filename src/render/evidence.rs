@@ -5,7 +5,7 @@ use maud::{Markup, html};
 use super::chart::{self, Figure, Timeline};
 use super::text::cell;
 use super::view::{Status, TargetStatus};
-use super::{compare, fio, page, ratio, sections};
+use super::{compare, filesystems, fio, page, ratio, sections};
 use crate::host::kernel::Kernel;
 use crate::judge::compare::comparison::{Compared, Comparison, match_targets};
 use crate::judge::compare::report::{Report, ReportTarget, VERSION};
@@ -57,7 +57,13 @@ fn reproduction(specs: Vec<WorkloadSpec>, has_moved: impl Fn(&str) -> bool) -> M
 
 pub fn of_status(status: &Status) -> String {
     let lines = [vec![conditions(status.host.as_deref(), status.time, &status.kernel)], status.warnings()].concat();
-    document(&lines, html! { @for target in &status.targets { (of_target(target, status.time)) } })
+    document(
+        &lines,
+        html! {
+            @for target in &status.targets { (of_target(target, status.time)) }
+            (filesystems::section(&status.filesystems))
+        },
+    )
 }
 
 fn of_target(TargetStatus { assessment: target, summary, charts, .. }: &TargetStatus, now: f64) -> Markup {

@@ -15,7 +15,7 @@ const MOST: f64 = 2.0;
 pub fn headline(heartbeat: &HeartbeatAssessment) -> Option<String> {
     match heartbeat.verdict.rule {
         Rule::OverCeiling => {
-            let ceiling = cell(heartbeat.max_sync_p99_seconds, latency);
+            let ceiling = cell(heartbeat.missed_ceiling_seconds, latency);
             slowness(heartbeat, &format!(", over the ceiling of {ceiling}"))
         }
         rule if rule.state().is_slow() => slowness(heartbeat, ""),

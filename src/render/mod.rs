@@ -6,6 +6,7 @@ mod chart;
 pub mod compare;
 pub mod config;
 pub mod evidence;
+pub mod filesystems;
 mod fio;
 pub mod fleet;
 mod heartbeat;

@@ -83,6 +83,7 @@ fn failure(target: &Assessment) -> Option<String> {
 fn why(target: &Assessment, now: f64) -> Option<String> {
     match target.verdict.rule {
         Rule::NoBaseline => summary::progress(target),
+        Rule::WithinBaseline if target.is_provisional() => Some("the baseline is provisional".into()),
         Rule::AwaitingRuns => Some("waiting for fresh runs".into()),
         Rule::Stale => Some("no recent result".into()),
         Rule::SlowUnderLoad => Some("load may explain it".into()),
@@ -99,7 +100,10 @@ fn cause(target: &Assessment, now: f64) -> Option<String> {
     }
     let cap = target.lost_time.as_ref().and_then(|lost| lost.cap).map(lost_time::cap);
     cap.or_else(|| match target.verdict.rule {
-        Rule::OverCeiling => Some("over max_sync_p99".into()),
+        Rule::OverCeiling => target.heartbeat.as_ref().map(|beats| {
+            let is_of_p99 = beats.missed_ceiling_seconds == beats.max_sync_p99_seconds;
+            if is_of_p99 { "over max_sync_p99" } else { "over max_sync_p50" }.into()
+        }),
         _ if target.baseline_kernel.is_none() => None,
         _ if target.changes.is_empty() => Some("no setting changed".into()),
         _ => Some("no change explains it".into()),

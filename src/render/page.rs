@@ -9,12 +9,13 @@ use ring::digest::{SHA256, digest};
 use super::chart::{self, Figure, Timeline};
 use super::overview::{self, Line};
 use super::view::{Status, TargetStatus};
-use super::{application, heartbeat, sections};
+use super::{application, filesystems, heartbeat, sections};
 use crate::judge::findings::application::Application;
 use crate::judge::monitor::assessment::HeartbeatAssessment;
 use crate::judge::monitor::assessment::{Assessment, WorkloadAssessment};
 use crate::judge::monitor::notes;
 use crate::judge::verdict::State;
+use crate::judge::watch::filesystem::Condition;
 use crate::store::charts::{APPLICATION_REQUESTS, Chart, MEDIAN_BEAT, SLOWEST_BEAT, TargetCharts};
 use crate::units;
 
@@ -45,16 +46,28 @@ pub fn render(status: &Status) -> String {
             p.quiet { "As of " (units::timestamp(status.time)) span #age {} }
             @for warning in status.warnings() { p.warning { (warning) } }
             section.overview {
-                @if lines.is_empty() { "No target is configured, so only host facts and disk counters are exported." }
+                (filesystems::overview(&status.filesystems, status.time))
+                @if lines.is_empty() { p { "No target is configured, so nothing is probed." } }
                 @for line in &lines { (overview_line(line, &status.targets[line.index].assessment)) }
             }
             @for line in &lines { (target(line.index, &status.targets[line.index], status.time)) }
+            (filesystems::section(&status.filesystems))
         }
         script { (PreEscaped(SCRIPT)) }
     };
-    let worst = lines.first().map(|line| format!("{} · ", line.state)).unwrap_or_default();
+    let worst = worst(status, &lines).map(|state| format!("{state} · ")).unwrap_or_default();
     let title = format!("{worst}diskprobe{}", host.map(|host| format!(" on {host}")).unwrap_or_default());
     sections::document(&title, html! { noscript { meta http-equiv="refresh" content="30"; } }, body)
+}
+
+/// A stall is worse than any verdict, and a slow filesystem than any but a collapse.
+fn worst(status: &Status, lines: &[Line]) -> Option<String> {
+    let of_targets = lines.first().map(|line| line.state);
+    match status.filesystems.iter().map(|filesystem| filesystem.state).max().unwrap_or_default() {
+        Condition::Stalled => Some(Condition::Stalled.to_string()),
+        Condition::Slow if of_targets != Some(State::Collapsed) => Some(Condition::Slow.to_string()),
+        _ => of_targets.map(|state| state.to_string()),
+    }
 }
 
 fn overview_line(line: &Line, target: &Assessment) -> Markup {
@@ -110,7 +123,7 @@ fn workload(workload: &WorkloadAssessment, target: &Assessment, timeline: Timeli
                 @if let Some((recent, ratio)) = workload.recent_bytes_per_second().zip(workload.verdict.ratio) {
                     "recent " (speed(recent)) " (" (units::ratio(ratio)) "), "
                 }
-                @if let Some(baseline) = workload.baseline_bytes_per_second { "baseline " (speed(baseline)) ", " }
+                @if let Some(baseline) = workload.baseline_bytes_per_second { @if workload.baseline_provisional { "provisional " } "baseline " (speed(baseline)) ", " }
                 (workload.bytes_per_second.map_or("no current result".into(), |rate| format!("latest {}", speed(rate))))
             }
             @if let Some(learnt) = workload.runs_to_learn.map(|left| target.learning_runs.saturating_sub(left)) {

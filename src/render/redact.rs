@@ -14,10 +14,11 @@ use serde_json::Value;
 use crate::judge::explain::changes::Change;
 
 /// The fields whose values are names, each with the word for its stand-ins.
-const NAMING: [(&str, &str); 11] = [
+const NAMING: [(&str, &str); 12] = [
     ("host", "host"),
     ("path", "path"),
     ("mountpoint", "path"),
+    ("volume", "volume"),
     ("cgroup", "cgroup"),
     ("source", "source"),
     ("label", "label"),
@@ -28,7 +29,7 @@ const NAMING: [(&str, &str); 11] = [
     ("boot_id", "serial"),
 ];
 /// These hold diskprobe's own words or a product's, which a host of the same name must not garble.
-const PLAIN: [&str; 23] = [
+const PLAIN: [&str; 24] = [
     "barriers",
     "description",
     "device_cache",
@@ -39,6 +40,7 @@ const PLAIN: [&str; 23] = [
     "measure",
     "model",
     "name",
+    "operation",
     "outcome",
     "pattern",
     "pcid",

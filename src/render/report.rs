@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 use std::time::Duration;
 
+use super::filesystems;
 use super::text::{Text, cell};
 use crate::config::Target;
 use crate::host::sources::Availability;
@@ -177,6 +178,10 @@ pub fn inspect(report: &Report) -> Text {
         if !value.is_empty() {
             text.line(format!("  {label:<8} {value}"));
         }
+    }
+    if let Some(all) = report.filesystems.as_ref().filter(|all| !all.is_empty()) {
+        filesystems::write_troubles(&mut text, all);
+        filesystems::write_table(&mut text, all);
     }
     for target in &report.targets {
         text.line("");

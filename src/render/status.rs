@@ -3,7 +3,7 @@
 use super::overview::{self, Line};
 use super::text::{self, Text, cell};
 use super::view::{Status, TargetStatus};
-use super::{application, heartbeat, summary};
+use super::{application, filesystems, heartbeat, summary};
 use crate::judge::explain::changes::Change;
 use crate::judge::monitor::assessment::{Assessment, WorkloadAssessment};
 use crate::probe::run::Reason;
@@ -18,6 +18,7 @@ pub enum Detail {
 
 pub fn table(status: &Status, detail: Detail) -> Text {
     let (mut text, lines) = (Text::default(), overview::lines(status));
+    filesystems::write_troubles(&mut text, &status.filesystems);
     let has_several = lines.len() > 1;
     if has_several {
         write_overview(&mut text, status, &lines);
@@ -29,8 +30,10 @@ pub fn table(status: &Status, detail: Detail) -> Text {
     if !lines.iter().all(|line| is_shown(&line)) {
         text.line("`diskprobe status --target NAME` shows the workloads of any target");
     }
+    filesystems::write_table(&mut text, &status.filesystems);
+    filesystems::write_remarks(&mut text, &status.filesystems);
     if status.targets.is_empty() {
-        text.line("the daemon has no targets, and exports host facts only");
+        text.line("the daemon has no targets, and probes nothing");
     }
     status.warnings().iter().for_each(|warning| text.line(format!("warning: {warning}")));
     text

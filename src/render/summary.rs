@@ -40,8 +40,24 @@ pub fn hold(hold: &Hold) -> String {
 pub fn progress(target: &Assessment) -> Option<String> {
     let learning = target.workloads.iter().filter(|workload| workload.verdict.state == State::Learning);
     let (left, all) = (learning.filter_map(|workload| workload.runs_to_learn).max()?, target.learning_runs);
-    let wait = units::span((left as f64 * target.interval_seconds).max(1.0));
-    Some(format!("{} of {all} runs; first verdict in about {wait}", all.saturating_sub(left)))
+    let wait = units::span((left as f64 * target.first_interval_seconds.unwrap_or(target.interval_seconds)).max(1.0));
+    let which = if target.is_provisional() { "a" } else { "first" };
+    Some(format!("{} of {all} runs; {which} verdict in about {wait}", all.saturating_sub(left)))
+}
+
+fn provisional(target: &Assessment) -> Option<String> {
+    let waiting = target.workloads.iter().filter(|workload| workload.baseline_provisional);
+    let left = waiting.filter_map(|workload| workload.runs_to_learn).max()?;
+    Some(match target.verdict.state {
+        State::Healthy => {
+            let wait = units::span(left as f64 * target.interval_seconds);
+            format!("the baseline is provisional, and shows only a deep drop for about {wait}")
+        }
+        State::Learning if target.first_interval_seconds.is_none() => {
+            "the runs are slower than the provisional baseline, which may have been a burst".into()
+        }
+        _ => "the baseline is provisional".into(),
+    })
 }
 
 pub fn of_target(target: &Assessment, stall_seconds: f64) -> String {
@@ -80,6 +96,7 @@ pub fn of_target(target: &Assessment, stall_seconds: f64) -> String {
             .then(|| "it is at least degraded, and load may explain the rest".into()),
         (has_moved && target.changes.is_empty() && target.baseline_kernel.is_some())
             .then(|| "no setting changed since the baseline was learnt".into()),
+        provisional(target),
         (has_moved && !is_by_syncs && !worst.any(|workload| workload.judged))
             .then(|| format!("new {} have yet to confirm it", if leading.is_some() { "runs" } else { "beats" })),
     ];

@@ -9,7 +9,9 @@ use serde::{Deserialize, Serialize};
 use crate::host::kernel::Kernel;
 use crate::host::snapshot::HostFacts;
 use crate::host::sources::Sources;
+use crate::judge::gate::Objection;
 use crate::judge::monitor::assessment::Assessment;
+use crate::judge::watch::filesystem::FilesystemStatus;
 use crate::probe::database;
 use crate::probe::run::{Latency, Outcome, Reason, Run, Timing};
 use crate::store::charts::TargetCharts;
@@ -27,11 +29,21 @@ pub struct Status {
     pub state_set_aside: Vec<String>,
     pub reload_error: Option<String>,
     pub targets: Vec<TargetStatus>,
+    pub filesystems: Vec<FilesystemStatus>,
 }
 
 impl Status {
     pub fn assessments(&self) -> impl Iterator<Item = &Assessment> + Clone {
         self.targets.iter().map(|target| &target.assessment)
+    }
+
+    /// A gate is about the targets. Only where there are none is it about all that is watched.
+    pub fn objections(&self) -> Vec<Objection> {
+        if self.targets.is_empty() {
+            self.filesystems.iter().flat_map(FilesystemStatus::objections).collect()
+        } else {
+            self.assessments().flat_map(Assessment::objections).collect()
+        }
     }
 
     /// What is wrong with the daemon itself, or its config.

@@ -182,6 +182,7 @@ impl Heartbeat {
         // The rules that have gone, `slow_often` and `long_waits`, were both about the tail.
         let rule = self.standing.as_ref().map(|slowness| Rule::deserialize(&slowness.rule).unwrap_or(Rule::SlowTail));
         heartbeat::Heartbeat {
+            missed_ceiling_at: None,
             track: Track {
                 first: if baseline.is_none() { last(&recent, self.unlearnt).to_vec() } else { Vec::new() },
                 unlearnt: if baseline.is_none() { 0 } else { self.unlearnt },
@@ -225,6 +226,7 @@ impl TailBaseline {
         Some(baseline::Baseline {
             typical,
             busy: None,
+            is_provisional: false,
             upper_quartile: 1.0,
             mean: 1.0,
             spread: 0.0,

@@ -12,7 +12,8 @@ use crate::support::DEFAULTS;
 const THROUGHPUT: &str = "diskprobe_throughput_bytes_per_second";
 
 /// Families that begin like this are there or not by the host's kernel, disks and load, and by who asks.
-const DEPENDS_ON_THE_HOST: [&str; 15] = [
+const DEPENDS_ON_THE_HOST: &[&str] = &[
+    "diskprobe_filesystem_",
     "diskprobe_boot_parameter_info",
     "diskprobe_device_throughput_",
     "diskprobe_disk_",

@@ -103,6 +103,10 @@ class Daemon:
     def status(self) -> Any:
         return json.loads(self.get("/api/v1/status"))
 
+    def filesystem(self, mountpoint: Path) -> Any:
+        [found] = [each for each in self.status()["filesystems"] if each["mountpoint"] == str(mountpoint)]
+        return found
+
     def kernel_status(self, field: str) -> int:
         return int(Path(f"/proc/{self.process.pid}/status").read_text().split(f"{field}:")[1].split()[0])
 

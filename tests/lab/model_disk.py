@@ -62,6 +62,7 @@ class Speed(ctypes.Structure):
         ("large_read_seconds", ctypes.c_double),
         ("slow_flush_every", ctypes.c_int),
         ("slow_flush_seconds", ctypes.c_double),
+        ("hangs", ctypes.c_bool),
     )
 
     def lift_limits(self) -> None:
@@ -78,6 +79,8 @@ class Server:
 
     def wait(self, seconds: float, size: int = 0) -> None:
         """Requests take the cap's slots in order, as at a cloud volume."""
+        while self.speed.hangs:
+            time.sleep(0.05)
         iops, bandwidth = self.speed.iops, self.speed.bytes_per_second
         if slot_seconds := max(iops and 1 / iops, bandwidth and size / bandwidth):
             with self.slots:
@@ -205,12 +208,13 @@ def slow_flush_filesystem(path: Path, options: str = "defaults") -> Iterator[Fil
 
 
 @contextlib.contextmanager
-def silent_server(path: Path) -> Iterator[None]:
+def silent_server(path: Path, fstype: str = "fuse") -> Iterator[None]:
     """A FUSE mount that nobody serves. As with a lost NFS server, even `stat` waits, until it is killed."""
     libc = ctypes.CDLL(None, use_errno=True)
     with open("/dev/fuse", "r+b", buffering=0) as channel:
         options = f"fd={channel.fileno()},rootmode=40000,user_id=0,group_id=0".encode()
-        assert libc.mount(b"silent", bytes(path), b"fuse", 0, options) == 0, os.strerror(ctypes.get_errno())
+        if libc.mount(b"silent", bytes(path), fstype.encode(), 0, options):
+            raise OSError(ctypes.get_errno(), "cannot mount FUSE")
         try:
             yield
         finally:

@@ -9,6 +9,7 @@ use super::counters::Counters;
 use super::plan::Plan;
 use crate::daemon::shared::Daemon;
 use crate::daemon::tracked::{Tracked, now};
+use crate::judge::monitor::ceiling::Ceiling;
 use crate::judge::monitor::event::Event;
 use crate::judge::monitor::pace::Pace;
 use crate::judge::monitor::pulse::{Beats, Pulse, STALL_SECONDS};
@@ -39,6 +40,7 @@ pub struct Heartbeat<'a> {
     /// When the child will next read a request.
     due: Instant,
     pace: Pace,
+    ceiling: Option<Ceiling>,
     beats: Beats,
     unjudged: u32,
     has_begun: bool,
@@ -80,7 +82,7 @@ impl<'a> Heartbeat<'a> {
     async fn start(daemon: &'a Daemon, plan: &'a Plan, child: &'a mut Option<Child>) -> Result<Self, Failure> {
         let Plan { config, spec, placement, .. } = plan;
         let allowance = daemon.model().target(&spec.name).map(|Tracked { judge, .. }| Allowance {
-            budget: spec.write_budget,
+            budget: judge.memory.write_budget(),
             purpose: Purpose::Urgent,
             ledger: judge.memory.heartbeat.ledger.clone(),
             spent_by_beats: 0,
@@ -94,6 +96,8 @@ impl<'a> Heartbeat<'a> {
             track.fired.is_empty().then_some(median)
         });
         let pace = Pace::new(round.habits.copy_on_write, usual_seconds);
+        let is_over_ceiling =
+            daemon.model().target(&spec.name).is_some_and(|it| it.judge.memory.heartbeat.missed_ceiling_at.is_some());
         let spawned = Child::spawn(ROLE, &Job::Heartbeat(round.into())).await.doing("start a child process");
         let child = child.insert(spawned.map_err(|failure| Reason::ChildCrashed.because(failure.message))?);
         // Its start must not count as a stall.
@@ -106,6 +110,7 @@ impl<'a> Heartbeat<'a> {
             counters,
             due: Instant::now(),
             pace,
+            ceiling: spec.max_p50_seconds().map(|limit| Ceiling::new(limit, is_over_ceiling)),
             beats: Beats::default(),
             unjudged: 0,
             has_begun: false,
@@ -125,19 +130,20 @@ impl<'a> Heartbeat<'a> {
     /// None if the child is gone.
     async fn beat(&mut self) -> Option<()> {
         let Plan { spec, heartbeat, placement, .. } = self.plan;
-        let (is_known, is_held, [by_rounds, by_beats], rounds) = {
+        let (is_known, is_held, budget, [by_rounds, by_beats], rounds) = {
             let model = self.daemon.model();
             let judge = &model.target(&spec.name)?.judge;
             (
                 judge.memory.heartbeat.measured_uptime.is_some(),
                 judge.memory.holds.active_hold(now()).is_some(),
+                judge.memory.write_budget(),
                 judge.memory.ledgers(now()).map(|ledger| ledger.spent()),
                 judge.cost_of_rounds(),
             )
         };
-        let gap_seconds = self.pace.gap_seconds(heartbeat, by_rounds + by_beats, spec.write_budget, rounds);
+        let gap_seconds = self.pace.gap_seconds(heartbeat, by_rounds + by_beats, budget, rounds);
         let request = Request {
-            budget: spec.write_budget.saturating_sub(by_rounds),
+            budget: budget.saturating_sub(by_rounds),
             wants_ledger: !(self.has_begun && is_known),
             gap: Duration::from_secs_f64(gap_seconds * (1.0 - JITTER * fastrand::f64())),
         };
@@ -171,8 +177,22 @@ impl<'a> Heartbeat<'a> {
         } else {
             self.unjudged += 1;
         }
+        if is_timed && !is_held {
+            self.hold_against_ceiling(&beat);
+        }
         self.record(beat, is_timed);
         Some(())
+    }
+
+    fn hold_against_ceiling(&mut self, beat: &Beat) {
+        let has_baseline = |target: &Tracked| target.judge.memory.heartbeat.track.baseline.is_some();
+        let has_baseline = self.daemon.model().target(&self.plan.spec.name).is_some_and(has_baseline);
+        if let Some(ceiling) = &mut self.ceiling
+            && ceiling.add(beat, now().uptime, has_baseline)
+        {
+            let missed_at = ceiling.missed_at();
+            self.report(Pulse::Ceiling { missed_at });
+        }
     }
 
     fn record(&mut self, beat: Beat, is_timed: bool) {

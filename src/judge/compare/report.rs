@@ -10,11 +10,12 @@ use crate::host::log_line::LogLine;
 use crate::host::sources::Sources;
 use crate::host::storage::Storage;
 use crate::judge::findings::durability::Ladder;
-use crate::judge::findings::finding::{Kind, Reported};
+use crate::judge::findings::finding::Reported;
 use crate::judge::findings::search;
 use crate::judge::gate::{Ground, Objection};
 use crate::judge::monitor::spec::TargetSpec;
 use crate::judge::verdict::{State, Thresholds};
+use crate::judge::watch::filesystem::FilesystemStatus;
 use crate::probe::database;
 use crate::probe::placement::Placement;
 use crate::probe::run::Run;
@@ -33,6 +34,9 @@ pub struct Report {
     pub time: f64,
     pub kernel: Kernel,
     pub targets: Vec<ReportTarget>,
+    /// Of `inspect`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub filesystems: Option<Vec<FilesystemStatus>>,
     #[serde(default)]
     pub findings: Vec<Reported>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -74,12 +78,14 @@ impl Report {
         self.targets.push(ReportTarget { name: Some(name.into()), path, policy: None, storage: placement.storage });
     }
 
-    /// Nobody named this mount as one to write to, so read-only is wrong only against fstab.
     pub fn add_unnamed_mount(&mut self, mountpoint: &str, storage: Storage) {
-        let should_write = storage.fstab_options.as_ref().is_some_and(|options| !options.contains(&"ro".into()));
-        let earlier = self.findings.len();
-        self.add(mountpoint, mountpoint.into(), Placement { storage, ..Placement::default() }, &[]);
-        self.findings.extract_if(earlier.., |finding| finding.kind == Kind::ReadOnly && !should_write).for_each(drop);
+        self.findings.extend(search::of_unnamed_mount(&storage, false).iter().map(|each| each.report(mountpoint)));
+        self.targets.push(ReportTarget {
+            name: Some(mountpoint.into()),
+            path: mountpoint.into(),
+            policy: None,
+            storage,
+        });
     }
 
     /// Gives each target the limits of its namesake in a config, or of the one at its path.

@@ -48,11 +48,20 @@ pub fn find(placement: &Placement, runs: &[&Run], changes: &[Change]) -> Vec<Fin
     found
 }
 
+/// Nobody named this mount as one to write to, so read-only is wrong only against fstab or its own past.
+pub fn of_unnamed_mount(storage: &Storage, was_writable: bool) -> Vec<Finding> {
+    let is_asked_to_be = storage.fstab_options.as_ref().is_some_and(|options| !options.contains(&"ro".into()));
+    let should_be_writable = was_writable || is_asked_to_be || storage.has_option("emergency_ro");
+    let mut found = find(&Placement { storage: storage.clone(), ..Placement::default() }, &[], &[]);
+    found.retain(|finding| should_be_writable || finding.kind() != Kind::ReadOnly);
+    found
+}
+
 fn about(subject: &str, problem: Problem) -> Finding {
     Finding { subject: subject.into(), problem }
 }
 
-fn is_read_only(storage: &Storage) -> bool {
+pub fn is_read_only(storage: &Storage) -> bool {
     storage.has_option("ro") || storage.has_option("emergency_ro")
 }
 

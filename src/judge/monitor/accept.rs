@@ -98,7 +98,8 @@ fn is_still_right(track: &Track, terms: &Terms, under_load: bool) -> bool {
     let normal = terms.limits.degraded_below..=terms.limits.faster_above;
     let range = track.range(&fresh);
     let takes_new_load = under_load && range.is_contended();
-    track.fired.iter().all(|rule| *rule == Rule::UnderFloor)
+    !baseline.is_provisional
+        && track.fired.iter().all(|rule| *rule == Rule::UnderFloor)
         && normal.contains(&(baseline.ratio(fresh.bytes_per_second) * range.learnt))
         && !takes_new_load
 }

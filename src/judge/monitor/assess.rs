@@ -51,6 +51,7 @@ pub fn assess(target: &Target, now: Time) -> Assessment {
         hold: memory.holds.active_hold(now).map(reported),
         budget: budget(memory, now),
         interval_seconds: memory.interval_seconds(),
+        first_interval_seconds: schedule::first_gap_seconds(target, now),
         learning_runs: memory.spec.thresholds.learning_runs,
         baseline_kernel: normal_kernel.map(str::to_owned),
         application: memory.spec.cgroup.as_ref().map(|cgroup| target.application.assess(cgroup)),
@@ -117,6 +118,7 @@ fn assess_workload(target: &Target, spec: &WorkloadSpec, own: &WorkloadMemory, n
         baseline_bytes_per_second: own.baseline_rate(),
         baseline_spread: baseline.map(|baseline| baseline.spread),
         baseline_frozen: baseline.is_some_and(Baseline::is_frozen),
+        baseline_provisional: track.is_provisional(),
         replaced_baseline_bytes_per_second: replaced
             .find(|(definition, _)| definition.fits(spec))
             .map(|(_, baseline)| baseline.typical.bytes_per_second),
@@ -158,9 +160,15 @@ fn assess_heartbeat(memory: &Memory, now: Time) -> Option<HeartbeatAssessment> {
         baseline_frozen: baseline.is_some_and(Baseline::is_frozen),
         replaced_baseline_p50_seconds: replaced.map(|baseline| baseline.beats.seconds_of(2.0)),
         beats_to_learn: track.left_to_learn(&terms).map(|blocks| blocks * BLOCK),
+        max_sync_p50_seconds: memory.spec.max_p50_seconds(),
         max_sync_p99_seconds: memory.spec.ceiling_seconds(),
-        slow_one_in: slow.map(|slow| slow.one_in),
-        slow_seconds: slow.map(|slow| slow.seconds),
+        missed_ceiling_seconds: match (verdict.rule, heartbeat.missed_ceiling_at) {
+            (Rule::OverCeiling, Some(_)) => memory.spec.max_p50_seconds(),
+            (Rule::OverCeiling, None) => memory.spec.ceiling_seconds(),
+            _ => None,
+        },
+        slow_one_in: slow.map(|slow| slow.one_in).or(heartbeat.missed_ceiling_at.map(|_| 1.0)),
+        slow_seconds: slow.map(|slow| slow.seconds).or(heartbeat.missed_ceiling_at),
         waiting_seconds: heartbeat.waiting_seconds(now),
         stalls: heartbeat.stalls.clone(),
     })
@@ -168,11 +176,11 @@ fn assess_heartbeat(memory: &Memory, now: Time) -> Option<HeartbeatAssessment> {
 
 fn budget(memory: &Memory, now: Time) -> Budget {
     let [ledger, of_beats] = memory.ledgers(now);
-    let left_by_beats = memory.spec.write_budget.saturating_sub(of_beats.spent());
+    let left_by_beats = memory.write_budget().saturating_sub(of_beats.spent());
     let round_bytes = memory.active().map(|(spec, _)| spec.workload.bytes_written_at_most()).sum();
     let was_put_off = memory.active().any(|(_, workload)| workload.reason == Some(Reason::Budget));
     Budget {
-        bytes: memory.spec.write_budget,
+        bytes: memory.write_budget(),
         spent_bytes: ledger.spent().saturating_add(of_beats.spent()),
         limited: was_put_off || !ledger.keeps_pace(round_bytes, left_by_beats, memory.spec.interval),
     }

@@ -39,6 +39,8 @@ pub struct Assessment {
     pub budget: Budget,
     /// From one routine round to the next, which on a slow disk is longer than the config's.
     pub interval_seconds: f64,
+    /// The same while it makes its first runs.
+    pub first_interval_seconds: Option<f64>,
     pub learning_runs: usize,
     pub baseline_kernel: Option<String>,
     pub workloads: Vec<WorkloadAssessment>,
@@ -100,10 +102,12 @@ pub struct WorkloadAssessment {
     pub baseline_bytes_per_second: Option<f64>,
     pub baseline_spread: Option<f64>,
     pub baseline_frozen: bool,
+    /// It rests on the first runs, and shows only a deep drop.
+    pub baseline_provisional: bool,
     /// What `baseline undo` would put back.
     pub replaced_baseline_bytes_per_second: Option<f64>,
     pub floor_bytes_per_second: Option<f64>,
-    /// Runs until there is a baseline.
+    /// Runs until there is a baseline that is not provisional.
     pub runs_to_learn: Option<usize>,
     /// What a slow verdict rests on while there is no current number, as in a stall.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -173,7 +177,10 @@ pub struct HeartbeatAssessment {
     /// What `baseline undo` would put back.
     pub replaced_baseline_p50_seconds: Option<f64>,
     pub beats_to_learn: Option<usize>,
+    pub max_sync_p50_seconds: Option<f64>,
     pub max_sync_p99_seconds: Option<f64>,
+    /// The one of those two that is missed.
+    pub missed_ceiling_seconds: Option<f64>,
     /// One beat in this many takes that long. Present while that is the verdict, or would be but for the load.
     pub slow_one_in: Option<f64>,
     pub slow_seconds: Option<f64>,
@@ -228,6 +235,10 @@ impl Assessment {
         let of_beat = self.heartbeat.as_ref().and_then(|heartbeat| heartbeat.waiting_seconds).map(|_| Reason::Deadline);
         let of_runs = self.workloads.iter().filter_map(|workload| workload.reason).filter(|reason| reason.is_failure());
         of_runs.chain(of_beat).max_by_key(|reason| reason.outcome())
+    }
+
+    pub fn is_provisional(&self) -> bool {
+        self.workloads.iter().any(|workload| workload.baseline_provisional)
     }
 
     pub fn was_accepted(&self) -> bool {

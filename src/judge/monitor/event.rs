@@ -42,6 +42,10 @@ pub enum Event {
     Shared {
         others: u32,
     },
+    /// Its part of a budget that it shares, or none once it has its own.
+    Allotted {
+        bytes: Option<u64>,
+    },
     Charged {
         ledger: Ledger,
     },

@@ -5,6 +5,7 @@ use serde::{Deserialize, Serialize};
 use super::event::Time;
 use super::holds::Holds;
 use super::pulse::STALL_SECONDS;
+use super::spec::TargetSpec;
 use crate::host::traffic::Span;
 use crate::judge::track::beats::BLOCK;
 use crate::judge::track::{Terms, Track};
@@ -36,11 +37,14 @@ pub struct Heartbeat {
     /// The latest few, oldest first.
     pub stalls: Vec<Stall>,
     pub ledger: Ledger,
+    /// The median beat, while that is over `max_sync_p50`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub missed_ceiling_at: Option<f64>,
 }
 
 impl Heartbeat {
     pub fn rule(&self, terms: &Terms, holds: &Holds, now: Time) -> Rule {
-        let rule = self.track.rule(terms);
+        let rule = if self.missed_ceiling_at.is_some() { Rule::OverCeiling } else { self.track.rule(terms) };
         let pause = holds.active_pause(now).map(|_| Reason::Paused);
         let stall = self.is_stalled.then_some(Reason::Deadline);
         // As with runs, news that is three turns old is no evidence.
@@ -60,6 +64,12 @@ impl Heartbeat {
                 _ => Rule::AwaitingRuns,
             }
         }
+    }
+
+    /// After a reload. A ceiling that was raised or removed takes its verdict with it.
+    pub fn take_ceilings(&mut self, spec: &TargetSpec) {
+        self.track.take_ceiling(spec.ceiling_seconds());
+        self.missed_ceiling_at.take_if(|median| spec.max_p50_seconds().is_none_or(|ceiling| *median <= ceiling));
     }
 
     pub fn begin(&mut self, now: Time, ledger: Ledger, gap_seconds: f64) {

@@ -33,6 +33,10 @@ impl Period {
         self.until_uptime.map(|end| end - now.uptime).or(self.until.map(|end| end - now.unix))
     }
 
+    fn left(&self, now: Time) -> Option<Duration> {
+        Duration::try_from_secs_f64(self.seconds_left(now)?).ok()
+    }
+
     fn is_on(&self, now: Time) -> bool {
         self.seconds_left(now).is_none_or(|left| left > 0.0)
     }
@@ -94,10 +98,13 @@ impl Holds {
 
     /// The commands that bring another target to this one's pause and hold.
     pub fn as_commands(&self, now: Time) -> Vec<Command> {
-        let left = |period: &Period| Duration::try_from_secs_f64(period.seconds_left(now)?).ok();
-        let command = |hold: &Hold| Some(Command::Hold { duration: left(&hold.period)?, reason: hold.reason.clone() });
-        let pause = self.active_pause(now).map(|pause| Command::Pause(left(&pause)));
-        pause.into_iter().chain(self.hold.as_ref().and_then(command)).collect()
+        let command =
+            |hold: &Hold| Some(Command::Hold { duration: hold.period.left(now)?, reason: hold.reason.clone() });
+        self.pause_command(now).into_iter().chain(self.hold.as_ref().and_then(command)).collect()
+    }
+
+    pub fn pause_command(&self, now: Time) -> Option<Command> {
+        self.active_pause(now).map(|pause| Command::Pause(pause.left(now)))
     }
 
     pub fn forget_uptime(&mut self) {

@@ -53,12 +53,15 @@ pub struct Memory {
     pub notes: Vec<Note>,
 }
 
-/// How a target keeps to its part of its disks' time.
+/// How a target keeps to its part of its disks' time, and of a budget.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Sharing {
     pub other_targets: u32,
     /// Routine rounds that are left out after each one that runs.
     pub skipped_rounds: u32,
+    /// Its part of the budget that discovered targets share.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub allotted_bytes: Option<u64>,
 }
 
 /// What the last `accept`, `reset` or `undo` took the place of.
@@ -128,6 +131,10 @@ impl Memory {
         BootClock::at(self.boot_id.as_deref(), now.uptime)
     }
 
+    pub fn write_budget(&self) -> u64 {
+        self.sharing.allotted_bytes.unwrap_or(self.spec.write_budget)
+    }
+
     /// Bytes charged to the budget in the last day, by rounds and by beats.
     pub fn ledgers(&self, now: Time) -> [Ledger; 2] {
         [&self.ledger, &self.heartbeat.ledger].map(|ledger| ledger.clone().advanced(&self.clock(now)))
@@ -135,13 +142,15 @@ impl Memory {
 
     pub fn terms(&self, workload: &WorkloadMemory) -> Terms {
         let floor = self.spec.floors.get(workload.name()).map(|floor| *floor as f64);
-        Terms { limits: self.spec.thresholds, signal: Signal::Runs { floor } }
+        let usual_gap_seconds = self.spec.starts_quickly.then(|| self.spec.interval.as_secs_f64());
+        Terms { limits: self.spec.thresholds, signal: Signal::Runs { floor }, usual_gap_seconds }
     }
 
     pub fn heartbeat_terms(&self) -> Terms {
-        let may_learn = !self.active().any(|(_, workload)| workload.announced.state.is_slow());
+        let may_learn = self.heartbeat.missed_ceiling_at.is_none()
+            && !self.active().any(|(_, workload)| workload.announced.state.is_slow());
         let signal = Signal::Beats { ceiling_seconds: self.spec.ceiling_seconds(), may_learn };
-        Terms { limits: self.spec.thresholds, signal }
+        Terms { limits: self.spec.thresholds, signal, usual_gap_seconds: None }
     }
 
     /// One workload that hangs puts all of them in doubt.

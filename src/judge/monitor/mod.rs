@@ -5,6 +5,7 @@ pub mod accept;
 pub mod assess;
 pub mod assessment;
 pub mod baselines;
+pub mod ceiling;
 pub mod event;
 pub mod heartbeat;
 pub mod holds;

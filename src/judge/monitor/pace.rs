@@ -11,6 +11,8 @@ use crate::units::DAY;
 const MOST_SHARE: f64 = 0.008;
 const MOST_SHARE_OF_ROUNDS: f64 = 0.0075;
 const LEAST_SHARE_OF_BEATS: f64 = 0.002;
+/// What the rounds that come early for a first verdict may take: what beats and rounds leave of 1% of the first hour.
+const HEAD_START_SECONDS: f64 = (0.01 - MOST_SHARE) * 3600.0;
 /// However slow the disk, a target at the default interval has a round an hour, and a beat this often.
 const MOST_SKIPPED_ROUNDS: u32 = 11;
 const LONGEST_GAP_SECONDS: f64 = 30.0;
@@ -31,6 +33,8 @@ const JOURNAL_SECONDS: f64 = 5.0;
 #[derive(Clone, Copy, Debug, Default)]
 pub struct CostOfRounds {
     seconds: f64,
+    /// The part of that for which the disk had no room for others: a disk that serves many at once has some.
+    full_seconds: f64,
     /// Of the disk's time.
     share: f64,
     /// The least of the disk's time that one request takes.
@@ -43,12 +47,17 @@ impl CostOfRounds {
     /// From the latest run of each workload. A shorter interval than the default takes nothing more from the beats.
     pub fn of<'a>(runs: impl Iterator<Item = &'a Run> + Clone, interval_seconds: f64, other_targets: u32) -> Self {
         let seconds = runs.clone().filter_map(|run| Some(run.timing.as_ref()?.seconds)).sum();
+        let timings = runs.clone().filter_map(|run| run.timing.as_ref());
+        let operations: f64 = timings.clone().map(|timing| timing.operations as f64).sum();
+        let syncing = timings.filter_map(|timing| Some(timing.sync.as_ref()?.total_seconds.min(timing.seconds))).sum();
         let direct = runs.filter(|run| run.evidence.as_ref().is_some_and(|evidence| evidence.direct));
         let each_request = direct.filter_map(|run| run.timing.as_ref()).map(|all| all.seconds / all.operations as f64);
+        let request_seconds = each_request.reduce(f64::min);
         Self {
             seconds,
+            full_seconds: request_seconds.map_or(seconds, |each| (operations * each).max(syncing).min(seconds)),
             share: seconds / interval_seconds.max(TargetSpec::DEFAULT_INTERVAL.as_secs_f64()),
-            request_seconds: each_request.reduce(f64::min).unwrap_or(0.0),
+            request_seconds: request_seconds.unwrap_or(0.0),
             other_targets: other_targets.into(),
         }
     }
@@ -61,6 +70,12 @@ impl CostOfRounds {
         }
         let of_all = self.seconds * (1.0 + self.other_targets);
         ((of_all / (MOST_SHARE_OF_ROUNDS * spec.interval.as_secs_f64())) as u32).min(MOST_SKIPPED_ROUNDS)
+    }
+
+    /// The least gap between so many first rounds. On a slow disk it comes close to the interval.
+    pub fn first_gap_seconds(self, rounds: usize, interval_seconds: f64) -> f64 {
+        let of_all = self.full_seconds * (1.0 + self.other_targets) * (rounds - 1) as f64;
+        interval_seconds * (1.0 - HEAD_START_SECONDS / of_all.max(HEAD_START_SECONDS))
     }
 
     /// The gap at which beats of this length take what the rounds leave.

@@ -33,6 +33,10 @@ pub enum Pulse {
     Answered {
         seconds: f64,
     },
+    /// Most beats are over `max_sync_p50`, and this is their median; or they no longer are.
+    Ceiling {
+        missed_at: Option<f64>,
+    },
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

@@ -1,5 +1,7 @@
 //! When a target's next round is, and what it runs. Times are seconds of uptime.
 
+use std::time::Duration;
+
 use super::event::Time;
 use super::memory::Memory;
 use super::target::Target;
@@ -7,7 +9,7 @@ use crate::probe::budget::Purpose;
 use crate::probe::run::Reason;
 use crate::probe::workload::Workload;
 
-/// Twelve confirming runs fit in two minutes, and are spread enough to outlast a burst of noise.
+/// Twelve confirming runs, or first runs, fit in two minutes, and are spread enough to outlast a burst of noise.
 const CONFIRM_GAP: f64 = 8.0;
 /// An operator is waiting, and the baseline is refined afterwards.
 const ACCEPT_GAP: f64 = 2.0;
@@ -41,7 +43,7 @@ impl Schedule {
             return (self.last_round_ended, RoundKind::Routine);
         }
         let routine = self.next_routine_round(&target.memory, now);
-        match self.gap_to_sooner_round(&target.memory, now) {
+        match self.gap_to_sooner_round(target, now) {
             Some((gap, kind)) if self.last_round_ended + gap < routine => (self.last_round_ended + gap, kind),
             _ => (routine, RoundKind::Routine),
         }
@@ -60,7 +62,8 @@ impl Schedule {
         ends.filter(|end| *end > ended + PAST_THE_END).fold(next, f64::min)
     }
 
-    fn gap_to_sooner_round(&self, memory: &Memory, now: Time) -> Option<(f64, RoundKind)> {
+    fn gap_to_sooner_round(&self, target: &Target, now: Time) -> Option<(f64, RoundKind)> {
+        let memory = &target.memory;
         let retry = |reason| match reason {
             // Within the interval, or each try can find another daemon that keeps the same time.
             Reason::TargetBusy => Some(BUSY_GAP.min(memory.spec.interval.as_secs_f64() / 2.0) * (0.5 + self.phase)),
@@ -76,9 +79,26 @@ impl Schedule {
         } else if memory.accepting.is_some() {
             Some((ACCEPT_GAP, RoundKind::Routine))
         } else {
-            is_confirming(memory, now).then_some((CONFIRM_GAP, RoundKind::Confirming))
+            // A round of all the workloads confirms too, and a doubt must not hold up the first verdict.
+            let first = first_gap_seconds(target, now).map(|gap| (gap, RoundKind::Routine));
+            let confirming = is_confirming(memory, now).then_some((CONFIRM_GAP, RoundKind::Confirming));
+            first.into_iter().chain(confirming).min_by(|a, b| a.0.total_cmp(&b.0))
         }
     }
+}
+
+/// Under this interval the first verdict is soon enough at the usual pace.
+pub fn can_start_quickly(interval: Duration) -> bool {
+    interval.as_secs_f64() > 4.0 * CONFIRM_GAP
+}
+
+/// The gap between rounds while some workload is making its first runs.
+pub fn first_gap_seconds(target: &Target, now: Time) -> Option<f64> {
+    let (memory, runs) = (&target.memory, target.memory.spec.thresholds.learning_runs);
+    let is_starting = memory.spec.starts_quickly
+        && memory.holds.active_hold(now).is_none()
+        && memory.active().any(|(_, workload)| workload.is_making_first_runs(runs));
+    is_starting.then(|| target.cost_of_rounds().first_gap_seconds(runs, memory.interval_seconds()).max(CONFIRM_GAP))
 }
 
 /// Some workload has not run since the start, or since a config or a command that asks for it.

@@ -11,6 +11,8 @@ use crate::probe::workload::WorkloadSpec;
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct HeartbeatSpec {
     pub period: Duration,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub max_p50: Option<Duration>,
     pub max_p99: Option<Duration>,
 }
 
@@ -34,6 +36,9 @@ pub struct TargetSpec {
     pub cgroup: Option<String>,
     pub write_budget: u64,
     pub interval: Duration,
+    /// Its first runs come sooner than the interval, and make a provisional baseline.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub starts_quickly: bool,
     pub thresholds: Thresholds,
 }
 
@@ -42,6 +47,10 @@ impl TargetSpec {
 
     pub fn ceiling_seconds(&self) -> Option<f64> {
         Some(self.heartbeat?.max_p99?.as_secs_f64())
+    }
+
+    pub fn max_p50_seconds(&self) -> Option<f64> {
+        Some(self.heartbeat?.max_p50?.as_secs_f64())
     }
 }
 

@@ -78,6 +78,7 @@ impl Target {
                 self.kernel.as_ref() != Some(kernel) || self.placement != **placement
             }
             Event::Shared { others } => memory.sharing.other_targets != *others,
+            Event::Allotted { bytes } => memory.sharing.allotted_bytes != *bytes,
             Event::Charged { ledger } => memory.ledger != *ledger,
             // Another process's hold on the target is retried far more often than a round.
             Event::Ran(run) if matches!(run.reason, Reason::TargetBusy | Reason::EarlierRunStuck) => {
@@ -99,6 +100,7 @@ impl Target {
             Event::Booted { boot_id, release } => self.boot(now, boot_id, release),
             Event::Placed { kernel, placement } => self.place(now, *kernel, *placement),
             Event::Shared { others } => self.memory.sharing.other_targets = others,
+            Event::Allotted { bytes } => self.memory.sharing.allotted_bytes = bytes,
             Event::Charged { ledger } => self.memory.ledger = ledger,
             Event::Ran(run) => self.take_run(now, *run),
             Event::Heartbeat(pulse) => self.take_pulse(now, pulse),
@@ -156,7 +158,7 @@ impl Target {
         if !is_same_place {
             self.kernel = None;
         }
-        self.memory.heartbeat.track.take_ceiling(spec.ceiling_seconds());
+        self.memory.heartbeat.take_ceilings(&spec);
         self.memory.spec = spec;
         self.request_round();
     }
@@ -295,6 +297,11 @@ impl Target {
             Pulse::Stalled { before, beside_round } => {
                 let message = heartbeat.begin_stall(now, before, beside_round);
                 self.note(now, NoteKind::Stall, message);
+            }
+            Pulse::Ceiling { missed_at } => {
+                heartbeat.missed_ceiling_at = missed_at;
+                // A replay may have another ceiling than the daemon had.
+                heartbeat.take_ceilings(&self.memory.spec);
             }
             Pulse::Answered { seconds } => {
                 let note = self.memory.notes.iter_mut().rfind(|note| note.kind == NoteKind::Stall);
@@ -466,9 +473,9 @@ impl Target {
     }
 }
 
-/// A baseline that is new or has just been frozen is saved at once.
+/// A baseline that is new, or has just stopped being provisional or been frozen, is saved at once.
 fn observe(track: &mut Track, observation: Observation, terms: &Terms) -> Option<Action> {
-    let stage = |track: &Track| track.baseline.as_ref().map(|baseline| baseline.is_frozen());
+    let stage = |track: &Track| track.baseline.as_ref().map(|baseline| (baseline.is_provisional, baseline.is_frozen()));
     let before = stage(track);
     track.observe(observation, terms);
     (stage(track) != before).then_some(Action::Save)

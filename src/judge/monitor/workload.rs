@@ -67,6 +67,12 @@ impl WorkloadMemory {
         Some(self.track.baseline.as_ref()?.typical.bytes_per_second)
     }
 
+    /// Runs that are not learnt count too, or one that is under its floor would never slow down.
+    pub fn is_making_first_runs(&self, learning_runs: usize) -> bool {
+        let has_number = self.reason.is_some_and(|reason| reason.outcome().has_number());
+        has_number && self.track.baseline.is_none() && self.track.recent.len() < learning_runs
+    }
+
     /// Runs that cannot be made confirm nothing.
     pub fn is_confirming(&self) -> bool {
         self.track.wants_confirming_run() && self.reason.is_none_or(|reason| reason.outcome().has_number())

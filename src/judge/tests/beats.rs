@@ -37,7 +37,7 @@ fn one_in(count: u32, seconds: f64, seed: u64) -> impl Iterator<Item = f64> {
 
 impl Host {
     fn with_heartbeat(mut self, max_p99: Option<Duration>) -> Self {
-        self.spec.heartbeat = Some(HeartbeatSpec { period: HeartbeatSpec::DEFAULT_PERIOD, max_p99 });
+        self.spec.heartbeat = Some(HeartbeatSpec { period: HeartbeatSpec::DEFAULT_PERIOD, max_p50: None, max_p99 });
         self.reload();
         self.round();
         self.begin_to_beat();
@@ -377,7 +377,7 @@ fn the_pace_slows_where_a_beat_is_dear_unless_the_user_asked_for_a_faster_one() 
         let mut pace = Pace::new(copy_on_write, None);
         beats.iter().for_each(|seconds| pace.add(*seconds));
         pace.gap_seconds(
-            &HeartbeatSpec { period: Duration::from_millis(millis), max_p99: None },
+            &HeartbeatSpec { period: Duration::from_millis(millis), max_p50: None, max_p99: None },
             spent,
             GIB,
             Default::default(),

@@ -3,6 +3,8 @@
 mod baselines;
 mod beats;
 mod causes;
+mod ceiling;
+mod discovery;
 mod evidence;
 mod holds;
 mod levels;
@@ -10,9 +12,11 @@ mod loads;
 mod lost_time;
 mod ordinary_storage;
 mod pairs;
+mod quick_start;
 mod recordings;
 mod schedule;
 mod settings;
+mod watching;
 
 use std::time::Duration;
 
@@ -56,7 +60,7 @@ pub fn run(workload: &str, share: f64, load: Load) -> Run {
 }
 
 pub fn terms(floor: Option<f64>) -> Terms {
-    Terms { limits: Thresholds::default(), signal: Signal::Runs { floor } }
+    Terms { limits: Thresholds::default(), signal: Signal::Runs { floor }, usual_gap_seconds: None }
 }
 
 /// Gives a track one run, with the load step before it.

@@ -63,7 +63,7 @@ fn a_workload_that_left_the_config_no_longer_spaces_out_the_beats() {
     let gap = |host: &Host| {
         let mut pace = Pace::new(false, None);
         (0..3).for_each(|_| pace.add(0.006));
-        let spec = HeartbeatSpec { period: HeartbeatSpec::DEFAULT_PERIOD, max_p99: None };
+        let spec = HeartbeatSpec { period: HeartbeatSpec::DEFAULT_PERIOD, max_p50: None, max_p99: None };
         pace.gap_seconds(&spec, 0, GIB, host.target.cost_of_rounds())
     };
     let mut host = started();

@@ -36,6 +36,10 @@ pub struct Baseline {
     pub spread: f64,
     #[serde(default, skip_serializing_if = "Histogram::is_empty")]
     pub beats: Histogram,
+    /// Its runs came within minutes, so burst credits or a quiet spell may have flattered it. It is never refined:
+    /// runs at the usual pace make another.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_provisional: bool,
     /// None once frozen.
     pub refining: Option<Refining>,
 }
@@ -78,6 +82,11 @@ impl Baseline {
         let ended_slower = baseline.ratio(runs.last()?.rate()) < limits.degraded_below;
         baseline.let_settle(ended_slower || baseline.spread > NOISY);
         Some(baseline)
+    }
+
+    pub fn provisional(mut self) -> Self {
+        self.refining.get_or_insert_default();
+        Self { is_provisional: true, ..self }
     }
 
     pub fn is_frozen(&self) -> bool {

@@ -17,6 +17,7 @@ use super::sample::{Sample, median_load};
 use super::verdict::{Rule, State, Thresholds};
 use crate::lenient;
 use crate::probe::run::Load;
+use crate::stats;
 
 /// What a track is of, with the config's limit on it.
 #[derive(Clone, Copy, Debug)]
@@ -32,6 +33,8 @@ pub enum Signal {
 pub struct Terms {
     pub limits: Thresholds,
     pub signal: Signal,
+    /// Between runs, where the first ones come sooner.
+    pub usual_gap_seconds: Option<f64>,
 }
 
 impl Terms {
@@ -58,8 +61,11 @@ impl Terms {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Track {
     pub baseline: Option<Baseline>,
-    /// Until they make a baseline.
+    /// Until they make a baseline, or take the place of a provisional one.
     pub first: Vec<Observation>,
+    /// Since the latest of those, while the baseline is provisional.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub seconds_since_first: Option<f64>,
     /// Since a boot, a changed setting or a fix, oldest first.
     pub recent: Vec<Observation>,
     /// How many of the newest of those the baseline has yet to learn from.
@@ -98,9 +104,17 @@ impl Track {
         self.usual().map_or(Range::AS_MEASURED, |usual| usual.range(sample))
     }
 
-    /// How many more observations it needs. None once it has a baseline.
+    pub fn is_provisional(&self) -> bool {
+        self.baseline.as_ref().is_some_and(|baseline| baseline.is_provisional)
+    }
+
+    fn is_learning(&self) -> bool {
+        self.baseline.is_none() || self.is_provisional()
+    }
+
+    /// How many more observations it needs for a baseline that lasts.
     pub fn left_to_learn(&self, terms: &Terms) -> Option<usize> {
-        self.baseline.is_none().then(|| terms.needed_to_learn().saturating_sub(self.first.len()).max(1))
+        self.is_learning().then(|| terms.needed_to_learn().saturating_sub(self.first.len()).max(1))
     }
 
     pub fn fresh_runs(&self) -> &[Observation] {
@@ -128,6 +142,7 @@ impl Track {
         };
         match terms.signal {
             Signal::Beats { .. } if self.blocks(terms).slow_under_load().is_some() => Rule::SlowUnderLoad,
+            Signal::Runs { .. } if self.fresh >= SHORT && window.is_beyond_provisional() => Rule::NoBaseline,
             Signal::Runs { .. } if self.fresh >= SHORT && window.is_slow_under_load() => Rule::SlowUnderLoad,
             Signal::Runs { .. } if self.fresh < window.runs_needed() => Rule::AwaitingRuns,
             _ => Rule::WithinBaseline,
@@ -178,10 +193,10 @@ impl Track {
         self.recent.push(observation);
         self.recent.drain(..self.recent.len().saturating_sub(terms.kept()));
         self.fresh = self.recent.len().min(self.fresh + 1);
-        if self.baseline.is_some() {
-            self.unlearnt = self.recent.len().min(self.unlearnt + 1);
-        } else {
+        if self.is_learning() {
             self.learn_first(terms);
+        } else {
+            self.unlearnt = self.recent.len().min(self.unlearnt + 1);
         }
         match terms.signal {
             Signal::Runs { floor } => self.judge_runs(floor, terms),
@@ -240,15 +255,28 @@ impl Track {
     }
 
     fn learn_first(&mut self, terms: &Terms) {
-        self.first.extend(self.recent.last().filter(|run| !terms.is_under_floor(run)).cloned());
-        self.baseline = match terms.signal {
+        let Some(mut latest) = self.recent.last().cloned() else { return };
+        let least_gap = terms.usual_gap_seconds.unwrap_or(0.0) / 2.0;
+        if self.is_provisional() {
+            // Runs that confirm a doubt, or that a command asked for, come in a burst too.
+            latest.sample.covers_seconds += self.seconds_since_first.take().unwrap_or(0.0);
+            if latest.sample.covers_seconds < least_gap {
+                self.seconds_since_first = Some(latest.sample.covers_seconds);
+                return;
+            }
+        }
+        if !terms.is_under_floor(&latest) {
+            self.first.push(latest);
+        }
+        let learnt = match terms.signal {
             Signal::Runs { .. } => runs::first_baseline(&self.first, &terms.limits),
             Signal::Beats { .. } if self.first.len() < terms.needed_to_learn() => None,
             Signal::Beats { .. } => beats::baseline_without_a_burst(&self.first, &terms.limits),
         };
-        if self.baseline.is_some() {
-            self.first = Vec::new();
-        }
+        let Some(baseline) = learnt else { return };
+        let gaps = std::mem::take(&mut self.first).into_iter().map(|run| run.sample.covers_seconds);
+        let was_hasty = stats::median(gaps).is_some_and(|gap| gap < least_gap);
+        self.baseline = Some(if was_hasty { baseline.provisional() } else { baseline });
     }
 
     /// A load is carried once most of a long window met it and kept its speed. A window of beats is too brief for that.
@@ -302,7 +330,7 @@ impl Track {
 
     /// After a boot or a changed setting, a step in speed is no longer a burst that ended.
     pub fn begin_again(&mut self, setting_changed: bool, terms: &Terms) {
-        if self.baseline.is_none() && setting_changed {
+        if self.is_learning() && setting_changed {
             // A rough baseline is better than learning the change as normal.
             let first = std::mem::take(&mut self.first);
             if first.len() >= SHORT {
@@ -310,6 +338,7 @@ impl Track {
             }
         }
         if let Some(baseline) = &mut self.baseline {
+            baseline.is_provisional &= !setting_changed;
             baseline.let_settle(false);
         }
         self.forget_recent(terms);

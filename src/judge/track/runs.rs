@@ -81,7 +81,10 @@ impl<'a> Window<'a> {
             (Rule::AverageLoss, self.is_average_loss()),
             (Rule::Gain, self.is_gain()),
         ];
-        let holds = |(rule, begins): &(Rule, bool)| *begins || (fired.contains(rule) && self.lasts(rule.state()));
+        let holds = |(rule, begins): &(Rule, bool)| {
+            let applies = *rule == Rule::DeepDrop || !self.baseline.is_provisional;
+            (applies && *begins) || (fired.contains(rule) && self.lasts(rule.state()))
+        };
         beginnings.into_iter().filter(holds).map(|(rule, _)| rule).collect()
     }
 
@@ -191,6 +194,12 @@ impl<'a> Window<'a> {
         self.is_slow_under_load() && self.likely.median(WINDOW) < self.limits.collapsed_below
     }
 
+    /// A provisional baseline cannot tell a loss that is not deep from the end of a burst, or of a quiet spell.
+    pub fn is_beyond_provisional(&self) -> bool {
+        let is_slow = self.likely.median(SHORT) < self.limits.collapsed_below || self.is_slow_under_load();
+        self.baseline.is_provisional && is_slow && self.likely.median(SHORT) >= self.limits.deep()
+    }
+
     /// A few runs say "healthy" only if they look plainly normal.
     pub fn runs_needed(&self) -> usize {
         let looks_normal = self.likely.median(SHORT) >= self.limits.degraded_below
@@ -207,6 +216,7 @@ impl<'a> Window<'a> {
             most / baseline.upper_quartile < limits.collapsed_below + MARGIN && (is_confirming || is_unusual);
         match state {
             State::Collapsed => learnt >= limits.degraded_below,
+            _ if baseline.is_provisional => most < limits.deep(),
             State::Degraded => could_collapse || (is_confirming && learnt >= limits.degraded_below + MARGIN / 2.0),
             State::Faster => self.measured.best(1) < self.gain_ends(),
             _ => could_collapse || least > limits.faster_above,

@@ -9,9 +9,11 @@ mod heartbeat;
 mod io_loop;
 mod ledger_page;
 mod metadata;
+mod prepare;
 mod progress;
 mod runqueue;
 mod scratch;
+mod survey;
 mod target;
 
 use std::fs::File;
@@ -42,6 +44,8 @@ pub fn work(job: Job) {
         Job::Locate { path, rootfs } => {
             do_once(|_| target::locate(Path::new(&path), Path::new(&rootfs)).map(Event::Located))
         }
+        Job::Survey { path } => do_once(|_| survey::survey(Path::new(&path)).map(Event::Surveyed)),
+        Job::Prepare(preparation) => do_once(|_| prepare::prepare(&preparation).map(Event::Prepared)),
         Job::Round(round) => do_once(|scratch| run_round(&round, scratch)),
         Job::Heartbeat(round) => heartbeat::serve(&round),
     }

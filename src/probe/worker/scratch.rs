@@ -15,12 +15,14 @@ use nix::sys::statvfs::fstatvfs;
 use nix::unistd::{UnlinkatFlags, Whence, geteuid, lseek, unlinkat};
 
 use super::fill::{CHUNK, drop_cache};
+use super::survey::survey;
+use super::target::own_path;
 use crate::probe::job::{FreeFloor, Round};
 use crate::probe::run::{Doing, Failure, Reason};
+use crate::probe::survey::SCRATCH_FOLDER as FOLDER;
 use crate::probe::workload::{Pattern, Workload};
 use crate::units::{self, DAY};
 
-const FOLDER: &str = ".diskprobe";
 /// What the first release called a file while it filled it.
 const UNFINISHED: &str = "unfinished";
 /// Direct and buffered I/O on one file would make each other flush and invalidate pages.
@@ -88,6 +90,13 @@ impl Scratch {
     pub fn open(target: &File, round: &Round) -> Result<Self, Failure> {
         let temporary = round.allowance.is_none();
         let existing = fstatat(target, FOLDER, AtFlags::AT_SYMLINK_NOFOLLOW).ok();
+        // Another filesystem can be mounted in its place before the daemon has looked again.
+        if round.is_unasked
+            && existing.is_none()
+            && let Some(why) = survey(&own_path(target))?.claim()
+        {
+            return Err(Reason::NotMounted.because(format!("this is not the filesystem that was discovered: {why}")));
+        }
         let anothers = existing.is_some_and(|stat| stat.st_uid != geteuid().as_raw());
         let folder_name = if temporary && anothers { format!("{FOLDER}-{}", geteuid()) } else { FOLDER.into() };
         let open = || openat(target, &*folder_name, OFlag::O_DIRECTORY | OFlag::O_NOFOLLOW, Mode::empty());

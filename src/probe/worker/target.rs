@@ -22,7 +22,7 @@ fn open_with(path: &Path, flags: OFlag) -> std::io::Result<File> {
     File::options().read(true).custom_flags(flags.bits()).open(path)
 }
 
-fn own_path(file: &File) -> PathBuf {
+pub fn own_path(file: &File) -> PathBuf {
     format!("/proc/self/fd/{}", file.as_raw_fd()).into()
 }
 

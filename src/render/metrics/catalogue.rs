@@ -78,7 +78,7 @@ catalogue! {
     WRITTEN: Counter "diskprobe_written_bytes_total" [target]
         "Application bytes written to the target, scratch files and beats included.";
     BUDGET: Gauge "diskprobe_budget_bytes" [target]
-        "The most that may be written in a rolling day.";
+        "The most that may be written in a rolling day. Of a discovered target, its present part of the shared budget.";
     BUDGET_SPENT: Gauge "diskprobe_budget_spent_bytes" [target]
         "Bytes charged to the budget in the last day.";
     BUDGET_LIMITED: Gauge "diskprobe_budget_limited" [target]
@@ -93,6 +93,8 @@ catalogue! {
         "Up to five settings that differ from the normal ones, best explanation at rank 1. Present while the target is degraded, collapsed or faster.";
     BASELINE_INFO: Gauge "diskprobe_baseline_info" [target, release]
         "The kernel release that is normal for the target: that of its baselines, or a later one after a healthy day on it.";
+    PROVISIONAL: Gauge "diskprobe_baseline_provisional" [target]
+        "Present while a baseline rests on the first runs, and shows only a deep drop.";
     LAST_CHANGE: Gauge "diskprobe_last_change_timestamp_seconds" [target]
         "When a setting of the target was last seen to change. Absent if none has.";
     LINK_CEILING: Gauge "diskprobe_link_ceiling_bytes_per_second" [target]
@@ -109,7 +111,7 @@ catalogue! {
     HEARTBEAT_BASELINE: Gauge "diskprobe_heartbeat_baseline_seconds" [target, percentile]
         "The learnt normal time of a beat, at percentiles 50 and 99. Absent while learning.";
     HEARTBEAT_CEILING: Gauge "diskprobe_heartbeat_ceiling_seconds" [target]
-        "The target's max_sync_p99.";
+        "The target's max_sync_p99, or its max_sync_p50 while that is missed.";
     HEARTBEAT_SLOW_SHARE: Gauge "diskprobe_heartbeat_slow_ratio" [target]
         "Share of the beats that are slow. Present while that is the heartbeat's verdict, or would be but for the load.";
     HEARTBEAT_SLOW_TIME: Gauge "diskprobe_heartbeat_slow_seconds" [target]
@@ -130,6 +132,19 @@ catalogue! {
         "Share of the time between the last two readings in which some of the cgroup's tasks waited for I/O. Needs cgroup v2.";
     APPLICATION_LIMIT_USE: Gauge "diskprobe_application_limit_use_ratio" [target, cgroup, device, limit]
         "Use over limit, for each of rbps, wbps, riops and wiops that is set on the cgroup or one above it.";
+
+    FILESYSTEM_INFO: Gauge "diskprobe_filesystem_info" [mountpoint, fstype, volume]
+        "A watched filesystem. volume is the name of its PersistentVolume, or empty.";
+    FILESYSTEM_STALL: Gauge "diskprobe_filesystem_stall_seconds" [mountpoint]
+        "How long a stalled filesystem has had requests in flight and completed none, else 0. Absent where the kernel does not count its requests.";
+    FILESYSTEM_SLOW: Gauge "diskprobe_filesystem_slow_seconds" [mountpoint, op]
+        "The mean time of a request or a flush. Present while that makes the filesystem slow.";
+    FILESYSTEM_WAIT: Gauge "diskprobe_filesystem_wait_seconds" [mountpoint]
+        "The mean time of its reads and writes in the last minute, with their time in the queue. Absent while it is idle.";
+    FILESYSTEM_REQUESTS: Gauge "diskprobe_filesystem_requests_per_second" [mountpoint]
+        "Its reads and writes in the last minute. Absent while it is idle.";
+    FILESYSTEM_FINDING: Gauge "diskprobe_filesystem_finding" [mountpoint, kind, subject]
+        "Up to twelve problems of a filesystem that has no target. Those of a target are in diskprobe_finding.";
 
     KERNEL_INFO: Gauge "diskprobe_kernel_info" [release, pti]
         "The running kernel. pti is on, off or unknown.";

@@ -3,6 +3,7 @@
 mod catalogue;
 mod exposition;
 mod of_commits;
+mod of_filesystems;
 mod of_host;
 mod of_targets;
 
@@ -11,6 +12,7 @@ use super::view::{DaemonView, Status, TargetStatus};
 use crate::judge::compare::report::{Report, ReportTarget};
 use crate::judge::compare::result::WorkloadResult;
 use crate::judge::monitor::assessment::{Assessment, WorkloadAssessment};
+use crate::judge::watch::filesystem::FilesystemStatus;
 
 /// A one-off report has no `daemon`.
 pub fn render(status: &Status, daemon: Option<&DaemonView>) -> Vec<u8> {
@@ -19,6 +21,9 @@ pub fn render(status: &Status, daemon: Option<&DaemonView>) -> Vec<u8> {
     of_host::disks(&mut out, status, daemon);
     for target in status.assessments() {
         of_targets::facts_and_numbers(&mut out, target);
+    }
+    for filesystem in &status.filesystems {
+        of_filesystems::add(&mut out, filesystem);
     }
     if let Some(daemon) = daemon {
         let release = status.kernel.release.as_deref();
@@ -49,7 +54,13 @@ pub fn of_report(report: &Report) -> Vec<u8> {
     };
     let targets =
         report.targets.iter().map(|target| TargetStatus { assessment: assessment(target), ..TargetStatus::default() });
-    render(&Status { kernel: report.kernel.clone(), targets: targets.collect(), ..Status::default() }, None)
+    // Every mount of the report is among its targets, with its findings.
+    let without_findings = |filesystem| FilesystemStatus { findings: Vec::new(), ..filesystem };
+    let filesystems = report.filesystems.iter().flatten().cloned().map(without_findings).collect();
+    render(
+        &Status { kernel: report.kernel.clone(), targets: targets.collect(), filesystems, ..Status::default() },
+        None,
+    )
 }
 
 #[cfg(test)]

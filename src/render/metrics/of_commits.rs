@@ -21,7 +21,7 @@ fn heartbeat(out: &mut Exposition, name: &str, heartbeat: &HeartbeatAssessment, 
     out.add(HEARTBEAT_GAP, &[name], heartbeat.gap_seconds);
     out.add(HEARTBEAT_BASELINE, &[name, "50"], heartbeat.baseline_p50_seconds);
     out.add(HEARTBEAT_BASELINE, &[name, "99"], heartbeat.baseline_p99_seconds);
-    out.add(HEARTBEAT_CEILING, &[name], heartbeat.max_sync_p99_seconds);
+    out.add(HEARTBEAT_CEILING, &[name], heartbeat.missed_ceiling_seconds.or(heartbeat.max_sync_p99_seconds));
     out.add(HEARTBEAT_SLOW_SHARE, &[name], heartbeat.slow_one_in.map(f64::recip));
     out.add(HEARTBEAT_SLOW_TIME, &[name], heartbeat.slow_seconds);
 }

@@ -63,6 +63,9 @@ pub fn verdicts_and_totals(out: &mut Exposition, status: &TargetStatus, release:
         out.info(BASELINE_INFO, &[name, normal]);
         release.iter().filter(|release| **release != normal).for_each(|release| out.info(UPGRADED, &[name, release]));
     }
+    if target.is_provisional() {
+        out.info(PROVISIONAL, &[name]);
+    }
     out.add(LAST_CHANGE, &[name], target.last_change);
     for state in State::VARIANTS {
         out.flag(TARGET_VERDICT, &[name, &state.to_string()], *state == target.verdict.state);

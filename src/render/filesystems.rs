@@ -1,0 +1,133 @@
+//! The watched filesystems, for a terminal and for a page.
+
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
+
+use maud::{Markup, html};
+
+use super::text::{Text, cell};
+use crate::judge::verdict::State;
+use crate::judge::watch::filesystem::{Condition, FilesystemStatus};
+use crate::judge::watch::waits::Slowness;
+use crate::units;
+
+/// Of those with one reason not to be probed.
+const NAMES_SHOWN: usize = 3;
+const HEADER: [&str; 7] = ["filesystem", "state", "type", ">requests/s", ">wait", "volume", "target"];
+
+/// What makes it slow or stalled.
+pub fn trouble(filesystem: &FilesystemStatus) -> Option<String> {
+    match (filesystem.state, filesystem.slow) {
+        (Condition::Stalled, _) => Some(format!("no request has completed for {:.0} s", filesystem.stall_seconds?)),
+        (_, Some(Slowness { operation, seconds })) => Some(format!("a {operation} takes {}", units::latency(seconds))),
+        _ => None,
+    }
+}
+
+fn worst_first(filesystems: &[FilesystemStatus]) -> Vec<&FilesystemStatus> {
+    let mut sorted = Vec::from_iter(filesystems);
+    sorted.sort_by_key(|filesystem| Reverse((filesystem.state, filesystem.needs_a_look())));
+    sorted
+}
+
+pub fn in_trouble(filesystems: &[FilesystemStatus]) -> impl Iterator<Item = (&FilesystemStatus, String)> {
+    worst_first(filesystems).into_iter().filter_map(|filesystem| Some((filesystem, trouble(filesystem)?)))
+}
+
+fn name(filesystem: &FilesystemStatus) -> String {
+    let volume = filesystem.volume.as_ref().map(|volume| format!(" (volume {volume})"));
+    format!("{}{}", filesystem.mountpoint, volume.unwrap_or_default())
+}
+
+fn row(filesystem: &FilesystemStatus) -> [String; 7] {
+    let is_counted = filesystem.stall_seconds.is_some();
+    [
+        filesystem.mountpoint.clone(),
+        filesystem.state.to_string(),
+        filesystem.fstype.clone(),
+        if is_counted {
+            cell(filesystem.requests_per_second, |rate| format!("{rate:.1}"))
+        } else {
+            "not counted".into()
+        },
+        cell(filesystem.wait_seconds, units::latency),
+        filesystem.volume.clone().unwrap_or_default(),
+        filesystem.target.clone().unwrap_or_default(),
+    ]
+}
+
+/// One line for each reason. A node can have hundreds of volumes.
+fn not_probed(filesystems: &[FilesystemStatus]) -> Vec<String> {
+    let mut by_reason = BTreeMap::<&str, Vec<&str>>::new();
+    for filesystem in filesystems {
+        if let Some(why) = &filesystem.not_probed {
+            by_reason.entry(why).or_default().push(&filesystem.mountpoint);
+        }
+    }
+    let line = |(why, names): (&str, Vec<&str>)| {
+        let (shown, rest) = names.split_at(names.len().min(NAMES_SHOWN));
+        let more = if rest.is_empty() { String::new() } else { format!(" and {} more", rest.len()) };
+        format!("{}{more}: {why}", shown.join(", "))
+    };
+    by_reason.into_iter().map(line).collect()
+}
+
+pub fn write_troubles(text: &mut Text, filesystems: &[FilesystemStatus]) {
+    for (filesystem, trouble) in in_trouble(filesystems) {
+        let colour = if filesystem.state == Condition::Stalled { State::Collapsed } else { State::Degraded };
+        let word = filesystem.state.to_string().to_uppercase();
+        text.line_with_state(&format!("{}  ", name(filesystem)), colour, &word, &format!("  {trouble}"));
+    }
+    text.line("");
+}
+
+pub fn write_table(text: &mut Text, filesystems: &[FilesystemStatus]) {
+    if !filesystems.is_empty() {
+        text.table(&HEADER, worst_first(filesystems).into_iter().map(|filesystem| row(filesystem).into()));
+    }
+}
+
+/// A target's findings are shown with the target.
+pub fn write_remarks(text: &mut Text, filesystems: &[FilesystemStatus]) {
+    for finding in filesystems.iter().filter(|each| each.target.is_none()).flat_map(|each| &each.findings) {
+        text.line(format!("  finding  {}: {}: {}", finding.target, finding.kind, finding.message));
+    }
+    for line in not_probed(filesystems) {
+        text.line(format!("  not probed  {line}"));
+    }
+}
+
+pub fn overview(filesystems: &[FilesystemStatus], now: f64) -> Markup {
+    html! {
+        @for (filesystem, trouble) in in_trouble(filesystems) {
+            div {
+                a href="#filesystems" { (name(filesystem)) }
+                b class=(filesystem.state) { (filesystem.state) }
+                span.quiet { @if let Some(since) = filesystem.since { "for " (units::span(now - since)) } }
+                span.what { (trouble) }
+            }
+        }
+    }
+}
+
+pub fn section(filesystems: &[FilesystemStatus]) -> Markup {
+    let unprobed = || filesystems.iter().filter(|each| each.target.is_none());
+    html! {
+        @if !filesystems.is_empty() {
+            section #filesystems {
+                h2 { "Filesystems" }
+                p.quiet { "From the applications' own I/O in the last minute. \"Watched\" makes no claim of health." }
+                table.figures {
+                    tr { @for title in HEADER { th { (title.trim_start_matches('>')) } } }
+                    @for filesystem in worst_first(filesystems) {
+                        tr class=(filesystem.state) { @for value in row(filesystem) { td { (value) } } }
+                    }
+                }
+                @for finding in unprobed().flat_map(|each| &each.findings) {
+                    p { b { (finding.target) } " " span.warning { (finding.kind) } " " (finding.message) }
+                }
+                @for line in not_probed(filesystems) { p.quiet { "Not probed: " (line) } }
+            }
+        }
+    }
+}
