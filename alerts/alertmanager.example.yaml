@@ -17,7 +17,7 @@ route:
       group_interval: 1h
       repeat_interval: 1d
 
-# Hangs, I/O errors and findings about lost durability are never inhibited.
+# A target's hang, I/O errors and findings about lost durability are never inhibited.
 # A group speaks only for the hosts that are routed with it. A label that both alerts lack counts as equal.
 inhibit_rules:
   - source_matchers: ['alertname =~ "DiskprobeKernelRegression|DiskprobeKernelSlowerThanPeers"']
@@ -50,6 +50,11 @@ inhibit_rules:
   - source_matchers: ['alertname = "DiskprobeFinding"', 'kind =~ "not_mounted|read_only|low_space|not_direct"']
     target_matchers: ['alertname =~ "DiskprobeNoResults|DiskprobeStillLearning"']
     equal: [cluster, instance, target]
+
+  # A disk that hangs stalls every filesystem on it, and the target has paged.
+  - source_matchers: ['alertname = "DiskprobeStalled"']
+    target_matchers: ['alertname = "DiskprobeFilesystemInTrouble"', 'kind = "stalled"']
+    equal: [cluster, instance]
 
 receivers:
   - name: pager

@@ -391,8 +391,14 @@ groups:
   # What no host can see by itself.
   - name: diskprobe-peers
     rules:
+      # The state `learning` may end before the first scrape. A provisional baseline lasts for about an hour.
       - record: target:diskprobe_learning:info
-        expr: group without (workload, state) (workload:diskprobe_verdict:not_healthy{state="learning"})
+        expr: |
+          group without (workload, state) (
+            workload:diskprobe_verdict:not_healthy{state="learning"}
+            or target:diskprobe_target:info and on (cluster, instance, target) diskprobe_baseline_provisional
+            unless on (cluster, instance, target) diskprobe_hold_info
+          )
 
       # Release names do not sort, so the reference is the kernel whose hosts booted longest ago.
       - record: release_model_target:diskprobe_reference:median_boot_time
@@ -590,7 +596,7 @@ groups:
           severity: warning
         annotations:
           summary: "{{ $labels.target }} on {{ $labels.instance }}: {{ $labels.kind }}{{ with $labels.subject }} ({{ . }}){{ end }}"
-          description: >-
+          description: &what_the_finding_means >-
             {{ if eq $labels.kind "option_ignored" }}A mount option was asked for and is not in effect.
             {{- else if eq $labels.kind "not_mounted" }}The filesystem is not mounted, so writes to this path land on another disk.
             {{- else if eq $labels.kind "barriers_off" }}Syncs do not flush the disk's cache. A power cut can lose committed data.
@@ -598,7 +604,7 @@ groups:
             {{- else if eq $labels.kind "sync_without_flush" }}Syncs return with no flush reaching the disk. A power cut can lose committed data.
             {{- else if eq $labels.kind "syncs_disabled" }}A sync does nothing here. A power cut can lose committed data.
             {{- else if eq $labels.kind "device_errors" }}The kernel logged I/O errors, timeouts or resets for this device in the last day.
-            {{- else if eq $labels.kind "array_degraded" }}An array or pool under this target lacks a disk.
+            {{- else if eq $labels.kind "array_degraded" }}An array or pool under this filesystem lacks a disk.
             {{- else if eq $labels.kind "slower_than_siblings" }}Like disks in the same host are more than twice as fast.
             {{- else if eq $labels.kind "not_direct" }}Direct I/O is refused or served from memory, so it does not measure the disk.
             {{- else if eq $labels.kind "not_backed_by_disk" }}The path is not on a disk.
@@ -643,6 +649,88 @@ groups:
             {{ end -}}
             Check the adapter, slot and cable.
           runbook_url: docs/runbook.md#diskprobelinkdegraded
+
+      # Filesystems, judged by the applications' own I/O. They are in this group to see a hung target at once.
+
+      # Empty without kube-state-metrics. `namespace` stays diskprobe's own, by which alerts are routed.
+      - record: filesystem:diskprobe_claim:info
+        expr: |
+          group without (fstype, replica, prometheus_replica) (diskprobe_filesystem_info{volume!=""})
+          * on (cluster, volume) group_left (claim_namespace, claim) topk by (cluster, volume) (
+            1,
+            label_replace(
+              label_replace(kube_persistentvolume_claim_ref, "volume", "$1", "persistentvolume", "(.*)"),
+              "claim", "$1", "name", "(.*)"
+            )
+          )
+
+      # The value is the age of a stall or the mean wait, in seconds, and 1 for a finding.
+      - record: filesystem:diskprobe_trouble:max
+        expr: |
+          max without (op, replica, prometheus_replica) (
+            label_replace(diskprobe_filesystem_stall_seconds > 0, "kind", "stalled", "", "")
+            or label_replace(diskprobe_filesystem_slow_seconds, "kind", "slow", "", "")
+            or diskprobe_filesystem_finding
+          )
+          * on (cluster, instance, mountpoint) group_left (volume)
+          topk by (cluster, instance, mountpoint) (1, diskprobe_filesystem_info)
+
+      # One name, and a rule for each wait.
+      - alert: DiskprobeFilesystemInTrouble
+        expr: filesystem:diskprobe_trouble:max{kind!~"stalled|slow"}
+        for: 30m
+        keep_firing_for: 30m
+        labels:
+          severity: warning
+        annotations:
+          summary: &filesystem_and_trouble >-
+            {{ $labels.mountpoint }}
+            {{- with index $labels "volume" }} (volume {{ . }}
+            {{- range printf "topk(1, filesystem:diskprobe_claim:info{cluster=%q, volume=%q})" (index $labels "cluster") . | query -}}
+            , claim {{ .Labels.claim_namespace }}/{{ .Labels.claim }}{{ end }}){{ end }} on {{ $labels.instance }}
+            {{- if eq $labels.kind "stalled" }} has hung for {{ humanizeDuration $value }}
+            {{- else if eq $labels.kind "slow" }} is slow: the mean wait is {{ humanizeDuration $value }}
+            {{- else }}: {{ $labels.kind }}{{ with index $labels "subject" }} ({{ . }}){{ end }}{{ end }}
+          description: *what_the_finding_means
+          runbook_url: docs/runbook.md#diskprobefilesystemintrouble
+
+      # A slow target has alerts of its own, and a held one raises none about speed.
+      - alert: DiskprobeFilesystemInTrouble
+        expr: |
+          filesystem:diskprobe_trouble:max{kind="slow"}
+          unless on (cluster, instance, mountpoint) (
+            diskprobe_mount_info and on (cluster, instance, target) (target:diskprobe_slow:info or diskprobe_hold_info)
+          )
+        for: 15m
+        keep_firing_for: 30m
+        labels:
+          severity: warning
+          kind: slow # or promtool takes this rule for a duplicate of the one above
+        annotations:
+          summary: *filesystem_and_trouble
+          description: The applications' requests or flushes wait far longer than an ordinary hard disk would make them.
+          runbook_url: docs/runbook.md#diskprobefilesystemintrouble
+
+      # A target gets ten minutes to page for its own filesystem, which it does unless it is paused or cannot run.
+      # This starts after DiskprobeStalled and ends before it, so that it is inhibited throughout.
+      - alert: DiskprobeFilesystemInTrouble
+        expr: |
+          (
+            filesystem:diskprobe_trouble:max{kind="stalled"} > 600
+            or filesystem:diskprobe_trouble:max{kind="stalled"} > 60
+            unless on (cluster, instance, mountpoint) diskprobe_mount_info
+          )
+          unless on (cluster, instance, mountpoint) (
+            diskprobe_mount_info and on (cluster, instance, target) target:diskprobe_hung:seconds
+          )
+        for: 1m
+        keep_firing_for: 5m
+        labels:
+          severity: critical
+        annotations:
+          summary: *filesystem_and_trouble
+          description: Requests are in flight and none completes. Whatever uses this filesystem is probably stuck.
+          runbook_url: docs/runbook.md#diskprobefilesystemintrouble
 
   - name: diskprobe-probe
     rules:
@@ -700,10 +788,9 @@ groups:
         annotations:
           summary: "{{ $labels.target }} on {{ $labels.instance }} has had no baseline for a day"
           description: >-
-            A collapse would go unnoticed in:
-            {{- range printf `group by (workload) (diskprobe_unhealthy_info{cluster=%q, instance=%q, target=%q, state="learning"})` (index $labels "cluster") $labels.instance $labels.target | query | sortByLabel "workload" }}
-            {{ .Labels.workload }}.
-            {{- end }}
+            {{ with printf `group by (workload) (diskprobe_unhealthy_info{cluster=%q, instance=%q, target=%q, state="learning"})` (index $labels "cluster") $labels.instance $labels.target | query | sortByLabel "workload" -}}
+            A collapse would go unnoticed in:{{ range . }} {{ .Labels.workload }}.{{ end }}
+            {{- else }}It has only a provisional one, against which only a deep drop shows.{{ end }}
           runbook_url: docs/runbook.md#diskprobestilllearning
 
       - alert: DiskprobeLeftPaused
@@ -803,7 +890,7 @@ groups:
             {{ $here := printf "cluster=%q, instance=%q, target=%q" (index $labels "cluster") $labels.instance $labels.target -}}
             Commits to this filesystem wait as the heartbeat's do.
             {{- range printf `max(diskprobe_heartbeat_baseline_seconds{%s, percentile="99"})` $here | query }} The baseline's p99 is {{ humanizeDuration .Value }}.{{ end }}
-            {{- range printf "max(diskprobe_heartbeat_ceiling_seconds{%s})" $here | query }} max_sync_p99 is {{ humanizeDuration .Value }}.{{ end }}
+            {{- range printf "max(diskprobe_heartbeat_ceiling_seconds{%s})" $here | query }} The ceiling is {{ humanizeDuration .Value }}.{{ end }}
             {{- with printf "sort_desc(round(100 * max by (part) (diskprobe_lost_time_ratio{%s})) >= 10)" $here | query }} Where the time went:
             {{- range $rank, $_ := . }}{{ if $rank }},{{ end }} {{ reReplaceAll "_" " " .Labels.part }} {{ .Value }}%{{ end }}.{{ end }}
             {{- range printf "max(diskprobe_held_requests_per_second{%s})" $here | query }} The disks are held at {{ printf "%.0f" .Value }} IOPS.{{ end }}

@@ -181,6 +181,14 @@ CASES = {
         {"summary": "I/O to data on db has hung for 5m 30s"},
         "critical",
     ),
+    "FilesystemInTrouble": Case(
+        [Host(target=None, filesystems={"/": {}, "/mnt/a": {"volume": "pvc-1", "stall_seconds": 90}})],
+        1,
+        HOST | {"mountpoint": "/mnt/a", "volume": "pvc-1", "kind": "stalled"},
+        {"summary": "/mnt/a (volume pvc-1) on db has hung for 1m 30s"},
+        "critical",
+        step=1,
+    ),
     "IOErrors": Case(
         [Host(io_errors=7).at(10, io_errors=8)],
         10,
@@ -226,7 +234,7 @@ CASES = {
         HARDWARE,
         {
             "summary": "data on db: most syncs take 4.2 ms",
-            "description": "Commits to this filesystem wait as the heartbeat's do. max_sync_p99 is 10ms.",
+            "description": "Commits to this filesystem wait as the heartbeat's do. The ceiling is 10ms.",
             "suspect": "barriers: off -> on",
         },
     ),

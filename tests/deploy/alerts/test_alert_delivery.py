@@ -69,3 +69,22 @@ def test_a_group_silences_its_own_hosts_and_nothing_else(tmp_path):
         assert identities(sent) == identities(
             each for each in heard if each["labels"]["severity"] == severity
         )
+
+
+def test_a_hung_host_is_one_notification_with_a_target_or_without(tmp_path):
+    def stalled(instance):
+        return [
+            alert("FilesystemInTrouble", "critical", kind="stalled", instance=instance, mountpoint=f"/{each}")
+            for each in range(30)
+        ]
+
+    target = alert("Stalled", "critical", instance="probed", target="data")
+    finding = alert("FilesystemInTrouble", kind="device_errors", instance="probed", mountpoint="/0")
+    with alertmanager(tmp_path, group_wait="2s") as manager:
+        manager.alerts(post=[target, finding, *stalled("probed"), *stalled("watched")])
+        wait_for(lambda: len(manager.notifications) >= 3, "the notifications", 20)
+
+    assert sorted(
+        (each["receiver"], each["commonLabels"].get("instance"), len(each["alerts"]))
+        for each in manager.notifications
+    ) == [("pager", "probed", 1), ("pager", "watched", 30), ("ticket", "probed", 1)]

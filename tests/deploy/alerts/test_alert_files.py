@@ -31,6 +31,7 @@ def test_the_rules_name_only_metrics_that_exist():
 def test_made_up_hosts_export_the_catalogues_names_and_labels():
     fleet = [
         Host(hold="backup", lost_time={"flush": 1}),
+        Host(filesystems={"/": {"slow": {"flush": 1}, "finding": ("read_only", "/")}}),
         *(host for case in CASES.values() for host in case.fleet),
     ]
     for host in fleet:

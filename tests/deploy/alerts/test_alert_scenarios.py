@@ -2,6 +2,7 @@
 
 import pytest
 
+from deploy.alerts.cases import expected
 from deploy.alerts.timeline import NEW, OLD, Host, check, hosts, quiet
 
 COLLAPSED = {"state": "collapsed", "ratio": 0.55}
@@ -124,6 +125,18 @@ def test_a_paused_collapse_keeps_its_ticket_and_does_not_page(tmp_path):
 def test_reimaged_hosts_still_page_after_they_learn_the_slow_speed(tmp_path):
     fleet = [host.at(60, state="healthy") for host in hosts(5, **REIMAGED, state="learning", baseline=220e6)]
     check(tmp_path, fleet + hosts(5, "old"), {3000: {"KernelSlowerThanPeers": 1}}, step=300)
+
+
+def test_reimaged_hosts_page_though_no_scrape_saw_them_learning(tmp_path):
+    fleet = [host.at(60, provisional=None) for host in hosts(5, **REIMAGED, provisional=1, baseline=220e6)]
+    check(tmp_path, fleet + hosts(5, "old"), {120: {"KernelSlowerThanPeers": 1}}, step=20)
+
+
+def test_a_baseline_that_stays_provisional_for_a_day_is_a_ticket(tmp_path):
+    alert, labels, words = expected("StillLearning")
+    words["description"] = "It has only a provisional one, against which only a deep drop shows."
+    fleet = [Host(provisional=1), Host("settled", provisional=1).at(60, provisional=None)]
+    check(tmp_path, fleet, {1380: {}, 1440: {"StillLearning": 1}}, (alert, labels, words), 60)
 
 
 @pytest.mark.parametrize(

@@ -20,13 +20,16 @@ USUAL_RULE = dict(
 )
 GROUPS = yaml.load(RULES.read_text(), yaml.CSafeLoader)["groups"]
 ALERTS = {rule["alert"]: rule for group in GROUPS for rule in group["rules"] if "alert" in rule}
-READ_BY_RULES = {"up", *re.findall(r"\bdiskprobe_\w+", RULES.read_text())}
+READ_BY_RULES = {"up", *re.findall(r"\b(?:diskprobe|kube)_\w+", RULES.read_text())}
 
 # Reads stay healthy; the facts from `workload` to `last_run` describe the other workload.
 HEALTHY = {
     "up": 1,
     "labels": {},
+    # None for a host that only watches.
     "target": "data",
+    # By mount point, what each has other than WATCHED.
+    "filesystems": {"/data": {}},
     "release": OLD,
     "baseline_release": OLD,
     "booted": -1000,
@@ -39,6 +42,7 @@ HEALTHY = {
     # False from a boot until new runs confirm the verdict.
     "judged": True,
     "baseline": 400e6,
+    "provisional": None,
     "ratio": 1,
     "latest": None,
     "last_run": ("measured", "ok"),
@@ -64,6 +68,7 @@ HEALTHY = {
     "limit_use": None,
     "pressure": None,
 }
+WATCHED = {"volume": "", "stall_seconds": 0, "slow": {}, "finding": None, "wait": 0.002, "requests": 50}
 
 
 def selector(name, labels):
@@ -118,21 +123,54 @@ class Host:
             yield {"series": name, "values": " ".join(row)}
 
 
+class KubeStateMetrics(Host):
+    def __init__(self, name, claims):
+        """`claims` maps each PersistentVolume to its claim's namespace and name."""
+        super().__init__(name)
+        self.claims = claims
+
+    def samples(self, minute):
+        common = {"job": "kube-state-metrics", "instance": self.name, "namespace": "kube-system"}
+        for volume, (namespace, name) in self.claims.items():
+            labels = {"persistentvolume": volume, "claim_namespace": namespace, "name": name}
+            yield selector("kube_persistentvolume_claim_ref", common | self.changes[0]["labels"] | labels), 1
+
+
 def exported(facts):
-    target = {"target": facts["target"]}
     yield "kernel_info", {"release": facts["release"], "pti": "on"}, 1
     yield "build_info", {"version": "1.0.0"}, 1
     yield "boot_time_seconds", {}, facts["booted"] * 60
+    yield "disk_link_bytes_per_second", {"device": "sda", "bus": "sas"}, 600e6
+    yield "disk_link_max_bytes_per_second", {"device": "sda", "bus": "sas"}, 1200e6
+    for name in ("config_last_reload_successful", "state_ok", "state_set_aside_files"):
+        yield name, {}, facts[name]
+    for mountpoint, own in facts["filesystems"].items():
+        yield from of_filesystem(WATCHED | own, {"mountpoint": mountpoint})
+    if facts["target"]:
+        yield from of_target(facts, {"target": facts["target"]})
+
+
+def of_filesystem(facts, mount):
+    yield "filesystem_info", mount | {"fstype": "ext4", "volume": facts["volume"]}, 1
+    yield "filesystem_stall_seconds", mount, facts["stall_seconds"]
+    yield "filesystem_wait_seconds", mount, facts["wait"]
+    yield "filesystem_requests_per_second", mount, facts["requests"]
+    for op, seconds in facts["slow"].items():
+        yield "filesystem_slow_seconds", mount | {"op": op}, seconds
+    if facts["finding"]:
+        yield "filesystem_finding", mount | dict(zip(["kind", "subject"], facts["finding"], strict=True)), 1
+
+
+def of_target(facts, target):
+    mount = {"mountpoint": "/data", "fstype": "ext4", "options": "rw", "barriers": "on"}
+    yield "mount_info", target | mount, 1
+    yield "baseline_provisional", target, facts["provisional"]
     yield "target_info", target | {"path": "/data", "model": facts["model"], "firmware": facts["firmware"]}, 1
     yield "baseline_info", target | {"release": facts["baseline_release"]}, 1
     yield "run_failures_total", target | {"reason": "io_error"}, facts["io_errors"]
     yield "budget_bytes", target, 4 << 30
     yield "budget_spent_bytes", target, 3 << 30
     yield "link_ceiling_bytes_per_second", target, 600e6
-    yield "disk_link_bytes_per_second", {"device": "sda", "bus": "sas"}, 600e6
-    yield "disk_link_max_bytes_per_second", {"device": "sda", "bus": "sas"}, 1200e6
-    for name in ("config_last_reload_successful", "state_ok", "state_set_aside_files"):
-        yield name, {}, facts[name]
     for name in ("stall_seconds", "paused", "budget_limited"):
         yield name, target, facts[name]
     if facts["hold"]:
@@ -203,11 +241,12 @@ def quiet(minutes):
     return {minute: {} for minute in minutes}
 
 
-def check(folder, fleet, firing, alert=None, step=1, rules=RULES):
+def check(folder, fleet, firing, alert=None, step=1, rules=RULES, recorded=None):
     """`firing` maps a minute to the count of every alert that fires then: all others must be quiet.
 
     `alert` is the name, labels and annotations of one that fires alone at the last of those minutes.
     With a list of labels, it fires once with each.
+    `recorded` is a recording rule's name, and the labels of each series that it has then, all at 1.
     """
     last = max(firing)
     test = {
@@ -232,6 +271,10 @@ def check(folder, fleet, firing, alert=None, step=1, rules=RULES):
             for each in (labels if isinstance(labels, list) else [labels])
         ]
         test["alert_rule_test"] = [{"eval_time": f"{last}m", "alertname": name, "exp_alerts": expected}]
+    if recorded:
+        name, series = recorded
+        samples = [{"labels": selector(name, labels), "value": 1} for labels in series]
+        test["promql_expr_test"].append({"expr": name, "eval_time": f"{last}m", "exp_samples": samples})
     file = folder / "test.yaml"
     order = [group["name"] for group in GROUPS]
     suite = {"rule_files": [str(rules)], "evaluation_interval": f"{step}m", "group_eval_order": order}
