@@ -41,6 +41,32 @@ def counts() -> list[Panel]:
     return [*(each.span(4) for each in verdicts), *(each.span(8) for each in others)]
 
 
+def filesystems() -> list[Panel]:
+    def with_claim(kinds: str) -> str:
+        """Keeps the filesystems that have no claim too."""
+        series = f"filesystem:diskprobe_trouble:max{{{kinds}}}"
+        claim = "topk by (volume) (1, filesystem:diskprobe_claim:info)"
+        joined = f"{series} * on (volume) group_left (claim_namespace, claim) {claim}"
+        return f"{joined} or on (instance, mountpoint) {series}"
+
+    filesystem = "instance, mountpoint, volume, claim_namespace, claim"
+    waiting = listing(
+        "Stalled and slow filesystems",
+        "By their users' own I/O, with a target or without. The time is a stall's age, or the mean wait.",
+        f"{filesystem}, kind",
+        Column("Waited", "s", with_claim('kind=~"stalled|slow"')),
+    )
+    return [
+        sorted_by(waiting, "Waited", descending=True),
+        listing(
+            "Findings with no target",
+            "Problems of the filesystems that are not probed. The runbook has a section for each kind.",
+            f"{filesystem}, kind, subject",
+            with_claim('kind!~"stalled|slow"'),
+        ),
+    ]
+
+
 def slow_targets() -> list[Panel]:
     worst = f"bottomk(25, bottomk by (instance, target) (1, {BASELINE_RATIO}))"
     worst_targets = listing(
@@ -189,6 +215,7 @@ def build() -> Dashboard:
         [any_of("target", "Target", "diskprobe_target_info")],
         {
             "Now": counts(),
+            "Filesystems": filesystems(),
             "Speed": slow_targets(),
             "Syncs": syncs(),
             "Problems": problems(),

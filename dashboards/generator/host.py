@@ -46,6 +46,50 @@ def disk_rate(counter: str) -> str:
     return f"max by (device) (rate(diskprobe_disk_{counter}_total{{{HOST}}}[$__rate_interval]) {OF_TARGET})"
 
 
+def filesystems() -> list[Panel]:
+    def each(metric: str) -> str:
+        return f"max by (mountpoint) (diskprobe_filesystem_{metric}{{{HOST}}})"
+
+    labels = "mountpoint, fstype, volume"
+    info = f"diskprobe_filesystem_info{{{HOST}}}"
+
+    def column(heading: str, unit: str, figure: str) -> Column:
+        return Column(heading, unit, f"{info} * on (mountpoint) group_left () ({figure})")
+
+    def over_time(title: str, description: str, unit: str, metric: str) -> Panel:
+        return graph(title, description, unit, {"{{mountpoint}}": each(metric)}, width=8)
+
+    table = listing(
+        "Filesystems",
+        "Each filesystem, by all of its users' I/O in the last minute. An idle one has no figures.",
+        labels,
+        column("Stalled for", "s", f"{each('stall_seconds')} > 0"),
+        column("Slow wait", "s", each("slow_seconds")),
+        column("Mean wait", "s", each("wait_seconds")),
+        column("Requests", "iops", each("requests_per_second")),
+        info,
+        width=16,
+    )
+    return [
+        sorted_by(table, "Mean wait", descending=True),
+        listing(
+            "Findings with no target",
+            "Problems of the filesystems that are not probed.",
+            "mountpoint, kind, subject",
+            f"diskprobe_filesystem_finding{{{HOST}}}",
+            width=8,
+        ).no_value("None"),
+        over_time("Filesystem waits", "The mean time of a request, queue included.", "s", "wait_seconds"),
+        over_time("Filesystem requests", "Completed each second.", "iops", "requests_per_second"),
+        over_time(
+            "Filesystem stalls",
+            "For how long requests have been in flight with none completing.",
+            "s",
+            "stall_seconds",
+        ),
+    ]
+
+
 def speed() -> list[Panel]:
     throughput = graph(
         "Throughput against baseline",
@@ -122,7 +166,7 @@ def heartbeat() -> list[Panel]:
     )
     tail = graph(
         "Heartbeat: 99th percentile",
-        "Estimated from the histogram, with the baseline and max_sync_p99 dashed.",
+        "Estimated from the histogram, with the baseline and the ceiling dashed.",
         "s",
         percentile(99) | {"{{target}} ceiling": per_target("heartbeat_ceiling_seconds")},
     )
@@ -394,6 +438,7 @@ def build() -> Dashboard:
         one_of("op", "Call", f"diskprobe_latency_seconds_count{{{WORKLOAD}}}", default="sync"),
     ]
     rows = {
+        "Filesystems": filesystems(),
         "Speed": speed(),
         "Heartbeat": heartbeat(),
         "Latency and flushes": latency(),

@@ -10,10 +10,12 @@ from deploy.dashboards.grafana import answer, choose_variables, views
 from deploy.dashboards.servers import ruling, samples_of
 from lab.shell import wait_for
 
+IN_TROUBLE = {"/a": {"stall_seconds": 90}, "/b": {"slow": {"flush": 0.3}, "finding": ("barriers_off", "/b")}}
 # The host dashboard opens on db0.
 FLEET = [
     *hosts(5, release=NEW, state="collapsed", ratio=0.3, suspect=("barriers", "off", "on")),
     Host("db0", target="logs", release=NEW, workload="metadata_1", last_run=("skipped", "low_space")),
+    Host("db0", target=None, release=NEW, filesystems=IN_TROUBLE),
     *hosts(5, "reimaged", release=NEW, baseline_release=NEW, booted=0, state="learning"),
     *hosts(6, "old", booted=-5000),
 ]

@@ -2,7 +2,7 @@
 
 import pytest
 
-from deploy.alerts.timeline import NEW, OLD, READ, WRITE, Host, hosts, selector
+from deploy.alerts.timeline import NEW, OLD, READ, WRITE, Host, KubeStateMetrics, hosts, selector
 from deploy.dashboards.boards import BOARDS
 from deploy.dashboards.grafana import views
 from deploy.dashboards.servers import holding, ruling, samples_of
@@ -74,6 +74,37 @@ def test_a_hosts_metadata_is_in_operations_and_apart_from_its_bytes(tmp_path):
         f"data {READ} baseline: 150 MB/s",
         f"data {READ}: 150 MB/s",
     ]
+
+
+def test_a_host_with_no_target_lists_its_filesystems_and_the_fleet_those_in_trouble(tmp_path):
+    idle = {"wait": None, "requests": None}
+    filesystems = {
+        "/": {},
+        "/hung": idle | {"volume": "pvc-1", "stall_seconds": 45},
+        "/idle": idle | {"stall_seconds": None, "finding": ("barriers_off", "/idle")},
+        "/slow": {"slow": {"flush": 0.35}, "wait": 0.2},
+    }
+    made_up = [Host(target=None, filesystems=filesystems), KubeStateMetrics("pod", {"pvc-1": ("shop", "db")})]
+    with ruling(tmp_path, samples_of(made_up)) as server:
+        fleet, host = views(server, "fleet", "host").values()
+
+    def filled(rows):
+        return {row.pop("mountpoint"): {key: text for key, text in row.items() if text} for row in rows}
+
+    assert filled(host["Filesystems"]) == {
+        "/": {"fstype": "ext4", "Mean wait": "2 ms", "Requests": "50 io/s"},
+        "/hung": {"fstype": "ext4", "volume": "pvc-1", "Stalled for": "45 s"},
+        "/idle": {"fstype": "ext4"},
+        "/slow": {"fstype": "ext4", "Slow wait": "350 ms", "Mean wait": "200 ms", "Requests": "50 io/s"},
+    }
+    claim = {"volume": "pvc-1", "claim_namespace": "shop", "claim": "db"}
+    assert filled(fleet["Stalled and slow filesystems"]) == {
+        "/hung": claim | {"instance": "db", "kind": "stalled", "Waited": "45 s"},
+        "/slow": {"instance": "db", "kind": "slow", "Waited": "350 ms"},
+    }
+    finding = {"mountpoint": "/idle", "kind": "barriers_off", "subject": "/idle"}
+    assert host["Findings with no target"] == [finding]
+    assert fleet["Findings with no target"] == [finding | {"instance": "db"}]
 
 
 @pytest.fixture(scope="module")
