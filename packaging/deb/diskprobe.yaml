@@ -1,12 +1,13 @@
-# With no target, diskprobe exports the host's settings and disk counters, and probes nothing.
-# To probe a filesystem, make a folder on it, list it below and reload:
-#
-#   install -d -o diskprobe -g diskprobe /data/probe
-#   systemctl reload diskprobe
+# diskprobe watches every filesystem, and probes each disk on which a folder of its own can hurt nobody.
+# `diskprobe status` says why a filesystem is not probed. To probe it anyway, name a folder on it under
+# `targets`. `systemctl reload diskprobe` makes the folder and applies this file.
 #
 # Every key is shown in /usr/share/doc/diskprobe/examples/diskprobe.example.yaml.
 
 interval: 5m
+
+discover:
+  probe: true
 
 # targets:
 #   - path: /data/probe

@@ -56,9 +56,14 @@ def test_the_install_starts_a_confined_daemon_that_reads_every_source(guest):
     assert set(states.values()) <= {"known", "absent"}
 
 
-def test_a_reload_adds_targets_and_a_bad_one_changes_nothing(guest):
+def test_the_shipped_config_probes_the_state_folder_and_leaves_an_empty_disk_alone(guest):
+    metrics = guest.wait_for_metrics(ADDRESS, "the root filesystem", measures("/"))
+    assert metrics.series("diskprobe_filesystem_info", mountpoint="/data", fstype="ext4")
+    assert guest.output("ls -A /data") == "lost+found"
+
+
+def test_a_reload_makes_and_adds_targets_and_a_bad_one_changes_nothing(guest):
     pid = unit(guest, "MainPID")
-    guest.run("install -d -o diskprobe -g diskprobe /data/probe /srv/probe")
     guest.write(FILE, CONFIG)
     guest.run("systemctl reload diskprobe")
     guest.wait_for_metrics(ADDRESS, "the root filesystem", measures("root"))

@@ -1,6 +1,7 @@
 """The package, installed in an overlay of this machine's root that is thrown away."""
 
 import contextlib
+import json
 import os
 import re
 import shlex
@@ -8,8 +9,10 @@ import socket
 from pathlib import Path
 
 import pytest
+import yaml
 
 from lab.daemon import Metrics
+from lab.disks import filesystem
 from lab.shell import BINARY, REPO, background, diskprobe, free_port, sh, wait_for
 
 UNIT = "/lib/systemd/system/diskprobe.service"
@@ -99,37 +102,59 @@ def test_the_install_is_complete_and_the_unit_verifies(system):
         assert "check-config" in (share / file).read_text()
 
 
-def test_the_units_command_probes_as_the_packages_user(system, ext4, folder):
-    target, port = ext4.path / "probe", free_port()
-    [line] = re.findall("^ExecStart=(.*)", (REPO / "packaging/diskprobe.service").read_text(), re.MULTILINE)
-    command = shlex.split(line.replace("$ARGS", f"--web.listen-address 127.0.0.1:{port}"))
-    # The shipped config, with its commented example filled in.
-    config = system.root / "etc/diskprobe/diskprobe.yaml"
+def unit_commands(setting):
+    """Each line's prefix, which tells systemd how to run it, and its words."""
+    text = (REPO / "packaging/diskprobe.service").read_text()
+    lines = re.findall(f"^{setting}=([-+]*)(.*)", text, re.MULTILINE)
+    return [(prefix, shlex.split(line)) for prefix, line in lines]
+
+
+def test_prepare_is_root_may_fail_and_comes_before_a_reload_too():
+    [(prefix, command)] = unit_commands("ExecStartPre")
+    assert prefix == "-+"
+    assert unit_commands("ExecReload")[0] == (prefix, command)
+
+
+def test_the_units_commands_prepare_and_probe_as_the_packages_user(system, ext4, folder):
+    target, found, port = ext4.path / "deep/probe", folder / "found", free_port()
+    [(_, prepare)], [(_, [*run, more_flags])] = unit_commands("ExecStartPre"), unit_commands("ExecStart")
+    assert more_flags == "$ARGS"
+    # The shipped config, with its commented example filled in, and kept to the test's own mounts.
+    file = system.root / "etc/diskprobe/diskprobe.yaml"
     system.run("diskprobe", "check-config", "/etc/diskprobe/diskprobe.yaml")
-    head, example = config.read_text().split("# targets:")
-    example = example.replace("\n# ", "\n").replace("/data", str(ext4.path))
-    config.write_text(f"{head.replace('5m', '2s')}file_size: 8MiB\ntargets:{example}")
+    head, example = file.read_text().split("# targets:")
+    example = example.replace("\n# ", "\n").replace("/data/probe", str(target))
+    config = yaml.safe_load(f"{head}targets:{example.replace(': /data', f': {ext4.path}')}")
+    config["discover"]["include"] = [str(ext4.path), str(found)]
+    file.write_text(json.dumps(config | {"interval": "2s", "file_size": "8MiB"}))
 
     def measured():
         metrics = Metrics(sh("curl", "--silent", f"http://127.0.0.1:{port}/metrics", check=False).stdout)
-        return metrics.value("diskprobe_throughput_bytes_per_second", workload="buffered_fsync_4") and metrics
+        results = metrics.series("diskprobe_throughput_bytes_per_second", workload="buffered_fsync_4")
+        return {each.labels["target"] for each in results} == {str(target), str(found)} and metrics
 
     with (
+        filesystem(found),
+        mount("--bind", found, system.root / found.relative_to("/")),
         mount("--bind", ext4.path, system.root / ext4.path.relative_to("/")),
         socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as manager,
     ):
-        system.run("install", "-d", "-o", "diskprobe", "-g", "diskprobe", target, "/var/lib/diskprobe")
+        (found / "backups").mkdir()
+        system.run("install", "-d", "-m", "750", "-o", "diskprobe", "-g", "diskprobe", "/var/lib/diskprobe")
         manager.bind(str(system.root / "run/notify"))
         (system.root / "run/notify").chmod(0o666)
         manager.settimeout(30)
         user = ("chroot", "--userspec=diskprobe:diskprobe", system.root)
         environment = ("env", "-i", "STATE_DIRECTORY=/var/lib/diskprobe", "NOTIFY_SOCKET=/run/notify")
-        with background(*user, *environment, *command, log=folder / "daemon.log") as daemon:
+        system.run(*environment, *prepare, umask=0o027)
+        run.append(f"--web.listen-address=127.0.0.1:{port}")
+        with background(*user, *environment, *run, log=folder / "daemon.log") as daemon:
             assert b"READY=1" in manager.recv(4096)
-            assert wait_for(measured, "a measurement").value("diskprobe_state_ok") == 1
+            assert wait_for(measured, "a measurement of each").value("diskprobe_state_ok") == 1
             assert str(target) in system.run("diskprobe", "status").stdout
         assert daemon.returncode == 0
-        assert system.run("stat", "-c", "%U", target / ".diskprobe").stdout == "diskprobe\n"
+        for each in (target, found):
+            assert system.run("stat", "-c", "%U", each / ".diskprobe").stdout == "diskprobe\n"
 
 
 def test_choices_and_baselines_last_until_a_purge(system):
