@@ -13,13 +13,13 @@ fullnameOverride: ""
 daemonSet:
   enabled: true
 
-# Folders on the node to probe. With none, diskprobe exports settings and disk counters only.
+# Folders on the node to probe, beside those that discovery finds.
 # Each takes the keys of a target in diskprobe's config, and `create`.
 targets: []
 #  - path: /data/probe
 #    mountpoint: /data   # required: the mount that holds the path, / for the root filesystem
 #    name: mysql
-#    create: true        # make the folder and give it to the daemon's group
+#    create: true        # make the folder and give it to the daemon's user
 #    max_sync_p99: 10ms
 #    cgroup: /system.slice/mysql.service   # as the node names it
 
@@ -34,6 +34,10 @@ volumes: []
 
 # The rest of diskprobe's config: interval, heartbeat, write_budget, detector, workloads and so on.
 config: {}
+#  discover:             # of the DaemonSet; `off` also stops it from watching filesystems
+#    probe: false        # true by default: it probes each disk on which a folder can hurt nobody
+#    include: [/mnt]     # mount points at or under these paths; all by default
+#    exclude: [/mnt/backup]
 
 log:
   level: info
@@ -50,12 +54,11 @@ state:
   # By default /var/lib/diskprobe-kubernetes/NAMESPACE/RELEASE.
   hostPath: ""
 
-# Kubernetes makes host folders as root and never changes their owner. This init container opens
-# the state folder, and targets with `create`, to runAsGroup. It runs as uid 0 with no capabilities.
+# Kubernetes makes host folders as root and never changes their owner. This init container gives the daemon
+# its state folder, and folders for discovery and for targets with `create`. It runs as uid 0 with only CAP_CHOWN.
 # Turn it off if your node provisioning makes the folders: then nothing runs as root.
 prepare:
   enabled: true
-  image: busybox:1.37.0
 
 web:
   port: 10390

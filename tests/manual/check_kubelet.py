@@ -18,7 +18,6 @@ TARGETS = [
     {"name": "root", "path": "/srv/probe", "mountpoint": "/", "workloads": WORKLOADS},
 ]
 VALUES = {
-    "prepare": {"image": "localhost/busybox:lab"},
     "config": {"interval": "3s", "file_size": "8MiB", "stall_after": "10s"},
     "targets": [each | {"create": True} for each in TARGETS],
 }
@@ -55,7 +54,14 @@ def node(tmp_path_factory):
         print(cluster.run("kubectl", "get", "events").stdout, guest.output("tail /var/log/pods/*/*/*"))
 
 
-def test_a_fresh_node_is_probed_by_an_unprivileged_pod(node):
+def test_a_fresh_node_has_its_state_folder_probed_with_no_target_named(node):
+    node.deploy({"config": VALUES["config"]})
+    metrics = node.wait_for("the root filesystem", measures("/"))
+    assert metrics.series("diskprobe_filesystem_info", mountpoint="/data", fstype="ext4")
+    assert node.guest.output("ls -A /data") == "lost+found"
+
+
+def test_named_targets_are_probed_by_an_unprivileged_pod(node):
     node.deploy(VALUES)
     node.wait_for("the root filesystem", measures("root"))
     metrics = node.wait_for("the data disk", measures("data"))

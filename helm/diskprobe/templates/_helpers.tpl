@@ -54,7 +54,22 @@ labels:
 {{- range .Values.targets }}
 {{- $targets = append $targets (omit . "create") }}
 {{- end }}
-{{- set (deepCopy (.Values.config | default dict)) "targets" $targets | toYaml }}
+{{- $config := deepCopy (.Values.config | default dict) }}
+{{- /* Not a default in values.yaml, which `helm upgrade --reuse-values` would miss and `off` could not replace. */}}
+{{- $discover := dig "discover" dict $config }}
+{{- if kindIs "map" $discover }}
+{{- $_ := set $config "discover" (set $discover "probe" (dig "probe" true $discover)) }}
+{{- end }}
+{{- set $config "targets" $targets | toYaml }}
+{{- end }}
+
+{{- define "diskprobe.configFiles" -}}
+diskprobe.yaml: |
+  {{- include "diskprobe.config" . | nindent 2 }}
+{{- if .Values.prepare.enabled }}
+prepare.yaml: |
+  {{- include "diskprobe.prepareConfig" . | nindent 2 }}
+{{- end }}
 {{- end }}
 
 {{/* `helm upgrade --reuse-values` brings no default for a key that is new. */}}

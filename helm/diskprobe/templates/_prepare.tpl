@@ -1,36 +1,39 @@
-{{/* The init container. It sees the state folder and what `create` needs, never the host's root. */}}
-{{- define "diskprobe.prepare" -}}
-{{- $folders := list "/" "/state" "" }}
-{{- $mounts := list (dict "name" "state" "mountPath" "/state") }}
-{{- range $index, $target := .Values.targets }}
+{{/* The daemon's config, without the targets that must get no folder. */}}
+{{- define "diskprobe.prepareConfig" -}}
+{{- $config := include "diskprobe.config" . | fromYaml }}
+{{- $targets := list }}
+{{- range .Values.targets }}
   {{- if .create }}
-    {{- $onRoot := eq .mountpoint "/" }}
-    {{- $volume := printf "/target-%d" $index }}
-    {{- $folder := ternary "" (trimPrefix (printf "%s/" .mountpoint) .path) $onRoot }}
-    {{- $folders = concat $folders (list .mountpoint $volume $folder) }}
-    {{- $mounts = append $mounts (dict "name" (base $volume) "mountPath" $volume "mountPropagation" "HostToContainer") }}
+    {{- $targets = append $targets (omit . "create") }}
+  {{- else if and (kindIs "map" $config.discover) (ne .mountpoint "/") }}
+    {{- /* Or discovery would take its mount for one with no target. The root filesystem is read-only. */}}
+    {{- $_ := set $config.discover "exclude" (append ($config.discover.exclude | default list) .mountpoint) }}
   {{- end }}
-{{- end -}}
+{{- end }}
+{{- set $config "targets" $targets | toYaml }}
+{{- end }}
+
+{{/* The init container. */}}
+{{- define "diskprobe.prepare" -}}
 name: prepare
-image: {{ .Values.prepare.image | quote }}
-command: [sh, /etc/diskprobe/prepare.sh, /host-mountinfo]
+image: {{ include "diskprobe.image" . | quote }}
+imagePullPolicy: {{ .Values.image.pullPolicy }}
 args:
-  {{- range $folders }}
-  {{- /* Kubernetes expands $(NAME) in arguments, and reads $$ as $. */}}
-  - {{ replace "$" "$$" . | quote }}
-  {{- end }}
+  - prepare
+  - --owner={{ int .Values.runAsUser }}:{{ int .Values.runAsGroup }}
+  - --config=/etc/diskprobe/prepare.yaml
+  {{- include "diskprobe.nodeArguments" . | nindent 2 }}
+env:
+  {{- include "diskprobe.nodeEnvironment" . | nindent 2 }}
+terminationMessagePolicy: FallbackToLogsOnError
 securityContext:
-  runAsUser: 0
-  runAsNonRoot: false
-  {{- include "diskprobe.containerSecurity" . | nindent 2 }}
+  {{- $root := dict "runAsUser" 0 "runAsNonRoot" false "capabilities" (dict "add" (list "CHOWN")) }}
+  {{- merge $root (include "diskprobe.containerSecurity" . | fromYaml) | toYaml | nindent 2 }}
 resources:
   {{- toYaml .Values.resources | nindent 2 }}
 volumeMounts:
   - name: config
     mountPath: /etc/diskprobe
     readOnly: true
-  - name: mountinfo
-    mountPath: /host-mountinfo
-    readOnly: true
-  {{- toYaml $mounts | nindent 2 }}
+  {{- include "diskprobe.nodeMounts" . | nindent 2 }}
 {{- end }}

@@ -8,7 +8,10 @@
 {{- $metadata := set (include "diskprobe.metadata" (list $ (deepCopy $own)) | fromYaml) "name" $name }}
 {{- $target := omit . "storageClass" "size" "replicas" "nodeSelector" "tolerations" "affinity" }}
 {{- $target = merge (dict "path" "/volume" "mountpoint" "/volume") $target }}
-{{- $config := set (deepCopy ($.Values.config | default dict)) "targets" (list $target) | toYaml }}
+{{- $config := deepCopy ($.Values.config | default dict) }}
+{{- /* Beside its claim, the pod sees only pieces of the node's filesystems, which the DaemonSet watches. */}}
+{{- $_ := set $config "discover" "off" }}
+{{- $config = set $config "targets" (list $target) | toYaml }}
 ---
 apiVersion: v1
 kind: ConfigMap

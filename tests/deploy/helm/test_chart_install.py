@@ -5,6 +5,7 @@ import json
 import pytest
 import yaml
 
+from deploy.alerts.timeline import GROUPS
 from deploy.helm.chart import CHART, only, pod, render, sidecar
 from deploy.helm.cluster import control_plane
 from lab.shell import REPO, diskprobe, sh
@@ -133,8 +134,9 @@ def test_alert_labels_reach_every_alert_and_no_recording_rule(cluster, package):
     flags = ["--namespace", "routed", "--create-namespace", "--set=prometheusRule.alertLabels.team=storage"]
     cluster.helm("install", "probe", package, EVERYTHING, *flags)
     groups = only(installed(cluster, "routed"), "PrometheusRule")["spec"]["groups"]
-    for rule in (rule for group in groups for rule in group["rules"]):
-        assert set(rule.get("labels", {})) == ({"severity", "team"} if "alert" in rule else set())
+    for group, shipped in zip(groups, GROUPS, strict=True):
+        for rule, source in zip(group["rules"], shipped["rules"], strict=True):
+            assert rule.get("labels") == (source["labels"] | {"team": "storage"} if "alert" in rule else None)
 
 
 def test_only_host_paths_keep_a_rootless_pod_from_the_restricted_level(cluster):

@@ -25,7 +25,7 @@ def test_the_default_tag_is_the_binarys_version():
     assert pod(render({}))["containers"][0]["image"] == f"localhost/diskprobe:{version}"
 
 
-def test_no_container_has_privileges_and_only_the_init_container_is_root():
+def test_only_the_init_container_is_root_and_its_one_capability_is_chown():
     spec = pod(render({"targets": [DATA | {"create": True}]}))
     [daemon], [prepare] = spec["containers"], spec["initContainers"]
     locked = {
@@ -35,29 +35,60 @@ def test_no_container_has_privileges_and_only_the_init_container_is_root():
         "capabilities": {"drop": ["ALL"]},
     }
     assert daemon["securityContext"] == locked
-    assert prepare["securityContext"] == locked | {"runAsUser": 0, "runAsNonRoot": False}
+    root = {"runAsUser": 0, "runAsNonRoot": False, "capabilities": {"drop": ["ALL"], "add": ["CHOWN"]}}
+    assert prepare["securityContext"] == locked | root
     assert spec["securityContext"]["runAsUser"] == 10390
     assert "cpu" not in daemon["resources"]["limits"]
-    assert {each["path"] for each in host_mounts(spec, prepare).values()} == {
-        STATE,
-        "/proc/1/mountinfo",
-        "/data",
-    }
+    assert host_mounts(spec, prepare) == host_mounts(spec, daemon)
+
+
+def test_the_init_container_has_the_daemons_image_whatever_an_old_values_file_says():
+    spec = pod(render({"prepare": {"image": "localhost/busybox"}}))
+    assert spec["initContainers"][0]["image"] == spec["containers"][0]["image"]
 
 
 def test_a_target_that_can_be_unmounted_is_reached_through_the_hosts_root_alone():
-    spec = pod(render({"targets": [DATA, ROOT]}))
+    spec = pod(render({"targets": [DATA | {"create": True}, ROOT]}))
     mounts = host_mounts(spec, spec["containers"][0])
     assert "/data" not in json.dumps(spec)
     assert mounts["/host"]["mountPropagation"] == "HostToContainer"
     writable = {path for path, each in mounts.items() if not each.get("readOnly")}
-    assert writable == {STATE, "/host/var/lib/probe"}
+    assert writable == {STATE, f"/host{STATE}", "/host/var/lib/probe"}
     assert mounts["/host/var/lib/probe"]["type"] == "Directory"
 
 
-def test_without_targets_the_hosts_root_is_not_mounted():
-    spec = pod(render({}))
-    assert set(host_mounts(spec, spec["containers"][0])) == {STATE, "/host/proc", "/host/sys"}
+@pytest.mark.parametrize("targets", [[], [ROOT | {"path": STATE}]], ids=["no target", "the state folder"])
+def test_the_hosts_root_and_the_state_folder_under_it_are_each_mounted_once(targets):
+    [daemon] = pod(render({"targets": targets}))["containers"]
+    paths = sorted(each["mountPath"] for each in daemon["volumeMounts"])
+    assert paths == ["/etc/diskprobe", "/host", "/host/proc", "/host/sys", f"/host{STATE}", STATE]
+
+
+@pytest.mark.parametrize(
+    ("config", "on_nodes"),
+    [
+        ({}, {"probe": True}),
+        ({"discover": {"probe": False}}, {"probe": False}),
+        ({"discover": {"include": ["/mnt"]}}, {"probe": True, "include": ["/mnt"]}),
+        ({"discover": {"exclude": ["/mnt"]}}, {"probe": True, "exclude": ["/mnt"]}),
+        ({"discover": "off"}, "off"),
+        ({"discover": False}, False),
+    ],
+)
+def test_nodes_discover_unless_told_not_to_and_volumes_never_do(tmp_path, config, on_nodes):
+    objects = render({"config": config, "targets": [DATA], "volumes": [FAST]})
+    node, volume = (each["data"] for each in objects if each["kind"] == "ConfigMap")
+    assert yaml.safe_load(node["diskprobe.yaml"])["discover"] == on_nodes
+    assert yaml.safe_load(volume["diskprobe.yaml"])["discover"] == "off"
+    for text in (*node.values(), *volume.values()):
+        (tmp_path / "config.yaml").write_text(text)
+        done = diskprobe("check-config", tmp_path / "config.yaml")
+        assert done.returncode == 0, done.stderr
+
+
+def test_turning_create_on_replaces_the_pods():
+    plain, created = (only(render({"targets": [DATA | {"create": on}]}), "DaemonSet") for on in (False, True))
+    assert plain["spec"]["template"] != created["spec"]["template"]
 
 
 def test_the_state_folder_keeps_the_nodes_name_so_control_sockets_differ():
@@ -77,8 +108,9 @@ def test_probes_follow_the_web_config():
 
 
 def test_kubernetes_does_not_expand_a_dollar_in_a_path():
-    spec = pod(render({"targets": [DATA | {"path": "/data/$(HOME)$$", "create": True}]}))
-    assert spec["initContainers"][0]["args"][-1] == "$$(HOME)$$$$"
+    spec = pod(render({"state": {"hostPath": "/data/$(HOME)$$"}}))
+    for container in spec["initContainers"] + spec["containers"]:
+        assert container["env"] == [{"name": "STATE_DIRECTORY", "value": "/data/$$(HOME)$$$$"}]
 
 
 @pytest.mark.parametrize(
@@ -98,6 +130,8 @@ def test_kubernetes_does_not_expand_a_dollar_in_a_path():
         ({"targets": [DATA | {"path": "/data", "create": True}]}, "a folder of its own"),
         ({"targets": [DATA | {"create": True}], "prepare": {"enabled": False}}, "needs prepare.enabled"),
         ({"config": {"heartbeat": True}}, "/config/heartbeat"),
+        ({"config": {"discover": True}}, "/config/discover"),
+        ({"config": {"discover": {"exclude": ["data"]}}}, "/config/discover/exclude/0"),
         ({"targets": [DATA | {"cgroup": "mysql.service"}]}, "/targets/0/cgroup"),
         ({"volumes": [FAST, FAST]}, "repeats"),
         ({"volumes": [FAST | {"size": "10"}]}, "/volumes/0/size"),
@@ -157,7 +191,8 @@ def test_each_selector_takes_its_own_pods_alone():
 
 def test_the_heartbeat_its_ceiling_and_the_cgroup_reach_the_daemon(tmp_path):
     watched = DATA | {"heartbeat": "2s", "max_sync_p99": "10ms", "cgroup": "/system.slice/mysql.service"}
-    values = {"config": {"heartbeat": False}, "targets": [watched, ROOT | {"heartbeat": False}]}
+    config = {"heartbeat": False, "max_sync_p50": "1s", "discover": {"probe": False}}
+    values = {"config": config, "targets": [watched, ROOT | {"heartbeat": False, "max_sync_p50": False}]}
     file = tmp_path / "diskprobe.yaml"
     file.write_text(only(render(values), "ConfigMap")["data"]["diskprobe.yaml"])
     assert yaml.safe_load(file.read_text()) == values["config"] | {"targets": values["targets"]}
