@@ -5,10 +5,16 @@
 
 interval: 5m          # between rounds; each host picks its own phase
 heartbeat: 1s         # between small durable commits, or off
-write_budget: 4GiB    # per target per rolling day: runs, scratch files and beats
+write_budget: 4GiB    # a rolling day's runs, scratch files and beats: for each target, and for all discovered ones
 file_size: 64MiB      # of each scratch file: one for direct I/O, one for buffered
 stall_after: 20s      # how long the storage may make no progress before that is a stall
+max_sync_p50: 250ms   # a target is collapsed while most syncs take longer, baseline or not; or off
 # min_free: 10GiB     # a size or a percentage; by default 5% of the filesystem, at most 1GiB
+
+discover:             # or off
+  probe: false        # make targets of the filesystems where that can hurt nobody
+  include: []         # watch only mount points at or under these paths; all by default
+  exclude: []
 
 detector:
   collapsed_below: 0.65   # of the baseline
@@ -27,7 +33,7 @@ targets:
       buffered_fsync_4: 1MiB
     max_sync_p99: 50ms    # the heartbeat's p99 above which the target is collapsed, baseline or not
     cgroup: /system.slice/mysql.service   # the application's, whose I/O limits the probe does not share
-    # heartbeat, write_budget, file_size and min_free may be set here too.
+    # heartbeat, max_sync_p50, write_budget, file_size and min_free may be set here too.
 
 workloads:
   - name: redo_log

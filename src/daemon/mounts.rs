@@ -125,8 +125,11 @@ impl Follower {
             for filesystem in &model.discovery.watch.filesystems {
                 let holds_state = model.discovery.holds_state(filesystem);
                 let writes = filesystem.writes(&model.discovery.watch.meters);
-                let is_paused = model.target(filesystem.mountpoint()).is_some_and(Tracked::is_paused);
+                let target = model.target(filesystem.mountpoint());
+                let is_paused = target.is_some_and(Tracked::is_paused);
+                // One that is probed is awake, and another may have been mounted in its place with the same numbers.
                 let is_stale = is_forced(&filesystem.listed)
+                    || target.is_some_and(Tracked::is_discovered)
                     || (is_due && model.discovery.may_have_changed(filesystem))
                     || model.discovery.is_worth_another_look(filesystem);
                 if discover::ruled_out(filesystem, holds_state).is_none()

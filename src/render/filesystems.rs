@@ -87,11 +87,27 @@ pub fn write_table(text: &mut Text, filesystems: &[FilesystemStatus]) {
     }
 }
 
+/// For a screen that the targets fill.
+pub fn write_briefly(text: &mut Text, filesystems: &[FilesystemStatus]) {
+    write_findings(text, filesystems);
+    if !filesystems.is_empty() {
+        text.line(format!(
+            "watching {}; `diskprobe status | less` lists them",
+            units::count(filesystems.len(), "filesystem")
+        ));
+    }
+}
+
 /// A target's findings are shown with the target.
-pub fn write_remarks(text: &mut Text, filesystems: &[FilesystemStatus]) {
+fn write_findings(text: &mut Text, filesystems: &[FilesystemStatus]) {
     for finding in filesystems.iter().filter(|each| each.target.is_none()).flat_map(|each| &each.findings) {
         text.line(format!("  finding  {}: {}: {}", finding.target, finding.kind, finding.message));
     }
+}
+
+pub fn write_in_full(text: &mut Text, filesystems: &[FilesystemStatus]) {
+    write_table(text, filesystems);
+    write_findings(text, filesystems);
     for line in not_probed(filesystems) {
         text.line(format!("  not probed  {line}"));
     }

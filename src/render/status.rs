@@ -9,6 +9,9 @@ use crate::judge::monitor::assessment::{Assessment, WorkloadAssessment};
 use crate::probe::run::Reason;
 use crate::units;
 
+/// Of targets and filesystems together, on a screen.
+const LINES_THAT_FIT: usize = 10;
+
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Detail {
     OfAll,
@@ -30,8 +33,11 @@ pub fn table(status: &Status, detail: Detail) -> Text {
     if !lines.iter().all(|line| is_shown(&line)) {
         text.line("`diskprobe status --target NAME` shows the workloads of any target");
     }
-    filesystems::write_table(&mut text, &status.filesystems);
-    filesystems::write_remarks(&mut text, &status.filesystems);
+    if detail == Detail::OfAll || (lines.len() + status.filesystems.len() <= LINES_THAT_FIT) {
+        filesystems::write_in_full(&mut text, &status.filesystems);
+    } else {
+        filesystems::write_briefly(&mut text, &status.filesystems);
+    }
     if status.targets.is_empty() {
         text.line("the daemon has no targets, and probes nothing");
     }

@@ -95,7 +95,7 @@ def test_targets_come_and_go_with_their_mounts_and_keep_to_one_budget(folder):
         disk.unmount()
         sh("mkfs.ext4", "-qF", disk.device)
         disk.mount()
-        wait_for(lambda: "its root is empty" in daemon.get("/api/v1/status"), "the new filesystem")
+        wait_for(lambda: "its root is empty" in str(daemon.status()["filesystems"]), "the new filesystem")
         assert (targets(daemon), files_under(disk.path)) == ([str(state.path)], ["lost+found"])
         disk.unmount()
         assert files_under(disk.path) == []

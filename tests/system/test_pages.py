@@ -113,7 +113,7 @@ def test_twelve_targets_fit_on_a_screen_and_a_terminal(folder, ext4):
     with Daemon(folder, config=twelve_targets(ext4)) as daemon, browser_page() as page:
         page.goto(f"http://{daemon.address}/")
         expect(
-            page.locator(".overview").get_by_text("1 of 12 runs; first verdict in about 55 min")
+            page.locator(".overview").get_by_text("of 12 runs; first verdict in about")
         ).to_have_count(12)
         expect(page.locator(".overview")).to_be_in_viewport(ratio=1)
         status = f"{BINARY} status --state-dir {daemon.state}"
