@@ -1,4 +1,4 @@
-"""What watching costs among many mounts, and whether a saturated disk is ever slow or stalled."""
+"""What watching costs among many mounts and cgroups, and whether a saturated disk is ever slow or stalled."""
 
 import argparse
 import collections
@@ -14,8 +14,9 @@ from pathlib import Path
 from benches.peers.cost import daemon_cpu
 from benches.peers.defaults import SCRAPE_INTERVAL, proportional_bytes, scrape
 from benches.peers.figures import row
+from lab.cgroups import Cgroup, cgroup, unit
 from lab.daemon import Daemon
-from lab.disks import MKFS
+from lab.disks import MKFS, filesystem
 from lab.model_disk import model_filesystem
 from lab.shell import background, sh
 
@@ -25,6 +26,7 @@ BINDS_EACH = 10
 REMOVE_LOOP = 0x4C81
 # A little over the time after which every filesystem's facts are read again.
 WINDOW = 315
+CGROUP_WINDOW = 90
 
 
 def remove_loop(device: str) -> None:
@@ -89,12 +91,39 @@ def cost(parent: Path, count: int) -> None:
     row(f"{host}: series of one", f"{max(series.values())} at most", max(series.values()) <= 30)
 
 
+def cgroups_cost(folder: Path, count: int) -> None:
+    """Each unit has used the disk. A twentieth of them use it again between two readings."""
+
+    def cpu_share(daemon: Daemon, busy: list[Cgroup]) -> float:
+        before, started = daemon_cpu(daemon.metrics()), time.monotonic()
+        while time.monotonic() < started + CGROUP_WINDOW:
+            for group in busy:
+                sh(*group.wrapper, *read)
+            time.sleep(SCRAPE_INTERVAL)
+        return (daemon_cpu(daemon.metrics()) - before) / (time.monotonic() - started)
+
+    with (
+        filesystem(folder / f"disk-{count}", size_mib=64) as disk,
+        unit("units.slice", disk.device) as parent,
+        Daemon(folder, config={"discover": {"include": [folder]}}) as daemon,
+        contextlib.ExitStack() as undo,
+    ):
+        read = ("dd", f"if={disk.device}", "of=/dev/null", "bs=4096", "count=1", "iflag=direct")
+        base = cpu_share(daemon, [])
+        groups = [undo.enter_context(cgroup(f"{parent.name}/{number}.service")) for number in range(count)]
+        for group in groups:
+            sh(*group.wrapper, *read)
+        time.sleep(2 * SCRAPE_INTERVAL)
+        added = cpu_share(daemon, groups[::20]) - base
+    row(f"{count} cgroups: CPU", f"{added:.3%} of a core, on top of {base:.3%}", added <= 1e-6 * count)
+
+
 def saturated(folder: Path, minutes: int) -> None:
-    """A disk of 100 requests a second with 256 waiting, a third of them writes, and a sync after every 200."""
+    """A disk of 10 ms a request with 256 waiting, a third of them writes, and a sync after every 200."""
     with model_filesystem(folder / "data") as (disk, speed):
         job = ["--name=load", f"--filename={disk.path}/table", "--size=64m", "--bs=16k", "--direct=1"]
         sh("fio", *job, "--rw=write")
-        speed.iops, speed.requests_at_once, speed.flush_seconds = 100, 1, 0.02
+        speed.request_seconds, speed.requests_at_once, speed.flush_seconds = 0.01, 1, 0.02
         job += ["--rw=randrw", "--rwmixread=67", "--ioengine=libaio", "--iodepth=256", "--fsync=200"]
         states: collections.Counter[str] = collections.Counter()
         with (
@@ -114,12 +143,15 @@ def saturated(folder: Path, minutes: int) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser("scripts/bench watching", description=__doc__)
-    parser.add_argument("part", choices=["cost", "saturated"])
+    parser.add_argument("part", choices=["cost", "cgroups", "saturated"])
     parser.add_argument("--minutes", type=int, default=60, help="of saturation")
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory(prefix="diskprobe-bench-", dir="/var/tmp") as folder:
         if arguments.part == "saturated":
             saturated(Path(folder), arguments.minutes)
+        elif arguments.part == "cgroups":
+            for count in 2000, 200:
+                cgroups_cost(Path(folder), count)
         else:
             for count in 200, 20:
                 cost(Path(folder), count)

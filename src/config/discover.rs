@@ -31,6 +31,7 @@ impl Config {
             file_size: pattern.limits.file_size,
             min_free: pattern.limits.min_free,
             most_targets: affordable.min(MOST_TARGETS - self.named_targets().count()),
+            may_begin: true,
         })
     }
 

@@ -17,6 +17,10 @@ const READINGS_AN_INTERVAL: u32 = 15;
 const SHORTEST_SPAN: Duration = Duration::from_secs(1);
 const LONGEST_SPAN: Duration = Duration::from_secs(20);
 
+pub fn reading_gap(interval: Duration) -> Duration {
+    (interval / READINGS_AN_INTERVAL).clamp(SHORTEST_SPAN, LONGEST_SPAN)
+}
+
 pub async fn run(daemon: Rc<Daemon>, name: String) {
     let mut earlier: Option<(TargetSpec, Instant, Reading)> = None;
     let read = |Tracked { judge, .. }: &Tracked| {
@@ -29,7 +33,7 @@ pub async fn run(daemon: Rc<Daemon>, name: String) {
             daemon.rescheduled.notified().await;
             continue;
         };
-        let span = (spec.interval / READINGS_AN_INTERVAL).clamp(SHORTEST_SPAN, LONGEST_SPAN);
+        let span = reading_gap(spec.interval);
         match (reading, earlier.take().filter(|(earlier_spec, ..)| *earlier_spec == spec)) {
             (Err(why), _) => daemon.report(&spec, Event::Application { usage: Err(why) }),
             (Ok(reading), before) => {

@@ -53,6 +53,10 @@ async fn answer(Request { action, target }: Request, daemon: &Daemon) -> Reply {
     if let Action::Command(command) = &action {
         names = daemon.reschedule(|model| model.command(names, command.clone()))?;
     }
+    daemon.note_incidents();
+    if action == Action::Flush {
+        daemon.update(|model| model.incidents.store_all_soon());
+    }
     let changes_nothing_yet =
         matches!(action, Action::Status | Action::Evidence | Action::Command(Command::JudgeAfresh));
     let stops_io = matches!(action, Action::Command(Command::Pause(_)));
@@ -65,6 +69,7 @@ async fn answer(Request { action, target }: Request, daemon: &Daemon) -> Reply {
     if target.is_some() {
         let mountpoints = Vec::from_iter(status.targets.iter().flat_map(|each| &each.assessment.storage.mountpoint));
         let is_its = |name: &String| names.contains(name);
+        status.incidents.retain(|incident| incident.target.as_ref().is_some_and(is_its));
         status
             .filesystems
             .retain(|each| each.target.as_ref().is_some_and(is_its) || mountpoints.contains(&&each.mountpoint));

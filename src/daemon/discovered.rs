@@ -4,14 +4,14 @@ use std::collections::HashMap;
 
 use nix::unistd::geteuid;
 
-use super::discovery::Discovery;
+use super::discovery::{Discovery, Surveyed};
 use super::model::Model;
 use super::tracked::Tracked;
 use crate::host::text::{self, printable};
-use crate::judge::discover::{self, Candidate, Named, NotProbed};
+use crate::judge::discover::{self, Candidate, Named, NotProbed, Terms};
 use crate::judge::monitor::event::Event;
-use crate::judge::watch::filesystem::{FilesystemStatus, Watched};
-use crate::units::MIB;
+use crate::judge::watch::filesystem::{Condition, FilesystemStatus, Watched};
+use crate::units::{DAY, MIB};
 
 impl Model {
     fn named(&self) -> Vec<Named<'_>> {
@@ -43,10 +43,26 @@ impl Model {
         }
     }
 
+    /// A target whose filesystem can no longer be read or written keeps its place, and its rounds say what is wrong.
+    pub fn take_survey(&mut self, mountpoint: String, new: Surveyed) {
+        let is_running = self.target(&mountpoint).is_some_and(Tracked::is_discovered);
+        let has_failed = |last: &Surveyed| {
+            last.device == new.device && (new.site.survey.is_err() || new.site.path != last.site.path)
+        };
+        if !(is_running && self.discovery.sites.get(&mountpoint).is_some_and(has_failed)) {
+            self.discovery.sites.insert(mountpoint, new);
+        }
+    }
+
     /// Puts the discovered targets in the config. True if they are others than it had.
     pub fn choose_targets(&mut self) -> bool {
         self.discovery.not_probed.clear();
         let Some(terms) = self.config.discovery_terms(geteuid().as_raw()) else { return false };
+        // A link can lead to any disk, and only its first round finds out which.
+        let is_placed =
+            |it: &Tracked| it.judge.known_placement().is_some() || it.is_paused() || it.stalled_since.is_some();
+        let may_begin = self.config.named_targets().all(|named| self.target(&named.name).is_some_and(is_placed));
+        let terms = Terms { may_begin, ..terms };
         let filesystems = &self.discovery.watch.filesystems;
         let candidates = Vec::from_iter(filesystems.iter().map(|filesystem| self.candidate(filesystem)));
         let answers = discover::choose(&candidates, &self.named(), terms);
@@ -59,27 +75,34 @@ impl Model {
         has_changed
     }
 
-    /// Takes up the targets that `choose_targets` chose.
-    pub fn take_up_discovered(&mut self) {
-        let (now, before) = ((self.clock)(), Vec::from_iter(self.running().map(|target| target.name().to_owned())));
-        // An operator who has paused every target wants no writes on this host.
-        let are_all_paused = self.running().all(Tracked::is_paused);
-        let pause = self.running().next().and_then(|target| target.judge.memory.holds.pause_command(now));
+    /// Takes up the targets that `choose_targets` chose. Returns the name and the path of each that has gone, and
+    /// whose scratch files should go too.
+    pub fn take_up_discovered(&mut self) -> Vec<(String, String)> {
+        let place = |target: &Tracked| (target.name().to_owned(), target.judge.memory.spec.path.clone());
+        let (before, known) =
+            (Vec::from_iter(self.running().map(place)), Vec::from_iter(self.targets.iter().map(place)));
         self.take_up_targets();
-        for name in before.iter().filter(|name| self.target(name).is_none()) {
-            let why = self.discovery.not_probed.get(name).map_or("it is not mounted".into(), NotProbed::to_string);
-            tracing::warn!(target = name, "no longer probed: {}", printable(&why));
+        let (now, after) = ((self.clock)(), Vec::from_iter(self.running().map(place)));
+        let mut vacated = Vec::new();
+        for (name, path) in before.iter().filter(|target| !after.contains(target)) {
+            let why = self.discovery.not_probed.get(name);
+            let words = why.map_or("it is no longer mounted".into(), NotProbed::to_string);
+            tracing::warn!(target = name, "no longer probed: {}", printable(&words));
+            if why.is_some_and(NotProbed::wants_no_scratch) && after.iter().all(|(_, other)| other != path) {
+                vacated.push((name.clone(), path.clone()));
+            }
         }
-        let mut new = Vec::from_iter(self.running().map(|target| target.name().to_owned()));
-        new.retain(|name| !before.contains(name));
-        for name in &new {
+        for (name, _) in after.iter().filter(|target| !before.contains(target)) {
             tracing::info!(target = name, "discovered");
         }
-        if let Some(pause) = pause
-            && are_all_paused
-        {
-            let _ = self.command(new, pause);
+        // An operator who has paused every target wants no writes on this host. One that was known has its own say.
+        let others = self.running().filter(|target| known.contains(&place(target)));
+        let pauses = others.map(|target| target.judge.memory.holds.pause_command(now)).collect::<Option<Vec<_>>>();
+        if let Some(pause) = pauses.and_then(|pauses| pauses.into_iter().next()) {
+            let new = after.into_iter().filter(|target| !known.contains(target));
+            let _ = self.command(new.map(|(name, _)| name).collect(), pause);
         }
+        vacated
     }
 
     /// Gives each discovered target what it has spent and an equal part of the rest, so that together they keep to
@@ -88,8 +111,11 @@ impl Model {
         let now = (self.clock)();
         let spent =
             |target: &Tracked| target.judge.memory.ledgers(now).iter().map(|ledger| ledger.spent()).sum::<u64>();
-        let has_left =
-            |target: &Tracked| target.config.is_none() && target.judge.memory.sharing.allotted_bytes.is_some();
+        // One that has left hears of no boot, so its ledger stops ageing at the next.
+        let has_left = |Tracked { config, judge, .. }: &Tracked| {
+            let is_recent = judge.memory.boot_id == self.host.kernel.boot_id || now.uptime < DAY.as_secs_f64();
+            config.is_none() && judge.memory.sharing.allotted_bytes.is_some() && is_recent
+        };
         let by_all: u64 = self.targets.iter().filter(|each| each.is_discovered() || has_left(each)).map(spent).sum();
         let sharers = self.running().filter(|target| target.is_discovered()).count().max(1) as u64;
         for index in 0..self.running().count() {
@@ -110,15 +136,20 @@ impl Model {
                 targets.entry(device).or_insert(target.name());
             }
         }
-        let user = geteuid().as_raw();
         let status = |filesystem: &Watched| {
             let target = targets.get(&*filesystem.listed.mount.device).map(|name| name.to_string());
             let why = match self.config.pattern() {
                 Some(_) => not_probed.get(filesystem.mountpoint()).cloned().unwrap_or(NotProbed::NoAnswer),
                 None => discover::ruled_out(filesystem, false).unwrap_or(NotProbed::Off),
             };
-            let not_probed = target.is_none().then(|| why.advice(user));
-            FilesystemStatus { target, not_probed, ..filesystem.status(&watch.meters) }
+            let survey = self.discovery.surveyed(filesystem).and_then(|surveyed| surveyed.site.survey.as_ref().ok());
+            let is_left = matches!(why, NotProbed::Claimed(_)) && survey.is_some_and(|it| it.scratch_owner.is_some());
+            let remark = if is_left { "; remove its .diskprobe if that is in the way" } else { "" };
+            let not_probed = target.is_none().then(|| why.advice(&self.discovery.prepare) + remark);
+            let mut status = FilesystemStatus { target, not_probed, ..filesystem.status(&watch.meters) };
+            let is_slow = status.state == Condition::Slow;
+            status.usage = self.usage(filesystem.route(), is_slow, &status.mountpoint, &mut status.findings);
+            status
         };
         watch.filesystems.iter().map(status).collect()
     }

@@ -4,6 +4,7 @@ use std::collections::HashMap;
 use std::time::{Duration, Instant};
 
 use super::tracked::Tracked;
+use crate::host::inventory::Scope;
 use crate::host::mounts::MountTable;
 use crate::judge::discover::NotProbed;
 use crate::judge::watch::Watch;
@@ -20,6 +21,8 @@ pub struct Discovery {
     pub mounts: MountTable,
     /// With its links resolved.
     pub state_folder: String,
+    /// The command that makes this daemon's folders.
+    pub prepare: String,
     /// This and the next are by mount point.
     pub sites: HashMap<String, Surveyed>,
     pub not_probed: HashMap<String, NotProbed>,
@@ -36,6 +39,12 @@ pub struct Surveyed {
 impl Discovery {
     fn is_on(&self, path: &str, filesystem: &Watched) -> bool {
         self.mounts.find(path).is_some_and(|mount| mount.device == filesystem.listed.mount.device)
+    }
+
+    /// Until the next listing, what a reload has excluded must not be chosen.
+    pub fn narrow_to(&mut self, scope: Option<&Scope>) {
+        let listing = self.watch.filesystems.iter().map(|each| each.listed.clone());
+        self.watch.take_listing(listing.filter(|listed| scope.is_some_and(|scope| scope.has(&listed.mount))).collect());
     }
 
     pub fn holds_state(&self, filesystem: &Watched) -> bool {

@@ -30,6 +30,8 @@ pub struct Pending {
     target_files: Vec<String>,
     /// The files of the targets that it brings back in step.
     restored: Vec<String>,
+    /// The places of those that it stores.
+    pub incidents: Vec<usize>,
     host: HostFile,
     head_bytes: Option<u64>,
 }
@@ -95,7 +97,17 @@ impl Journal {
             changes.files.push((HOST.into(), json(&host)));
         }
         let head_bytes = changes.new_history.as_ref().map(|head| head.len() as u64);
-        (changes, Pending { line_bytes: self.lines.len(), target_files, restored: brought_in_step, host, head_bytes })
+        (
+            changes,
+            Pending {
+                line_bytes: self.lines.len(),
+                target_files,
+                restored: brought_in_step,
+                incidents: Vec::new(),
+                host,
+                head_bytes,
+            },
+        )
     }
 
     pub fn saved(&mut self, pending: Pending, history_bytes: u64) {

@@ -21,7 +21,9 @@ pub mod shared;
 pub mod supervisor;
 mod tasks;
 mod tracked;
+mod troubles;
 mod turns;
+mod users;
 mod watcher;
 
 #[cfg(test)]

@@ -11,13 +11,19 @@ use super::tracked::{Tracked, now};
 use crate::config::Config;
 use crate::config::yaml::suggest;
 use crate::host::kernel::Kernel;
+use crate::host::route::Route;
 use crate::host::snapshot::HostFacts;
 use crate::judge::compare::report::VERSION;
 use crate::judge::compare::siblings::{self, Sibling};
+use crate::judge::monitor::assessment::Assessment;
 use crate::judge::monitor::baselines::last_replaced;
 use crate::judge::monitor::event::{Command, Event, Time};
+use crate::judge::monitor::incidents::Incidents;
 use crate::judge::monitor::memory::Memory;
 use crate::judge::monitor::spec::{TargetSpec, match_up};
+use crate::judge::users::Users;
+use crate::judge::users::amount::Amount;
+use crate::judge::watch::stack::Stack;
 use crate::probe::budget::Ledger;
 use crate::probe::run::Run;
 use crate::probe::workload;
@@ -25,7 +31,11 @@ use crate::render::view::{Status, TargetStatus};
 use crate::store::charts::Charts;
 use crate::store::folder::{Changes, Contents};
 use crate::store::format3::{FORMAT, HostFile};
+use crate::store::incidents;
 use crate::units;
+
+/// In the status, beside all that last.
+const ENDED_INCIDENTS_SHOWN: usize = 10;
 
 pub struct Model {
     pub clock: fn() -> Time,
@@ -36,6 +46,8 @@ pub struct Model {
     /// Those of the config come first, in its order.
     pub targets: Vec<Tracked>,
     pub discovery: Discovery,
+    pub users: HashMap<Route, Users>,
+    pub incidents: Incidents,
     pub journal: Journal,
     /// Of targets that have not been taken up yet.
     stored_charts: Charts,
@@ -55,6 +67,8 @@ impl Model {
             host: HostFacts::default(),
             targets: Vec::new(),
             discovery: Discovery::default(),
+            users: HashMap::new(),
+            incidents: Incidents::default(),
             journal: Journal::default(),
             stored_charts: Charts::new(),
             state_error: None,
@@ -90,6 +104,7 @@ impl Model {
 
     pub fn configure(&mut self, config: Config) {
         (self.config, self.config_loaded, self.reload_error) = (config, units::unix_now(), None);
+        self.discovery.narrow_to(self.config.discover.as_ref().map(|discover| &discover.scope));
         self.choose_targets();
         self.take_up_targets();
     }
@@ -163,6 +178,7 @@ impl Model {
         (self.targets, self.stored_charts) = (stored, contents.charts);
         self.journal.set_aside = contents.unusable.into_iter().map(|(name, _)| name).collect();
         self.journal.stored_host = None;
+        self.incidents.restore(contents.incidents);
         if was_running {
             self.take_up_targets();
         }
@@ -188,6 +204,8 @@ impl Model {
         self.apply(index, (self.clock)(), event);
         if is_placement {
             self.count_sharers();
+            let disks = self.running().flat_map(|target| Stack::disks_of(&Stack::of(target.storage()))).collect();
+            self.discovery.watch.count_for_targets(disks);
         }
     }
 
@@ -228,7 +246,8 @@ impl Model {
 
     pub fn count_written(&mut self, name: &str, bytes: u64) {
         if let Some(index) = self.index_of(name) {
-            Rc::make_mut(&mut self.targets[index].tally).written_bytes += bytes;
+            let tally = Rc::make_mut(&mut self.targets[index].tally);
+            (tally.written_bytes, tally.own) = (tally.written_bytes + bytes, tally.own + Amount::of_bytes(bytes));
         }
     }
 
@@ -277,12 +296,22 @@ impl Model {
     pub fn prepare_save(&mut self) -> (Changes, Pending) {
         let kernel_log = self.host.log.iter().filter(|line| line.is_lasting()).cloned().collect();
         let host = HostFile { format: FORMAT, boot_id: self.host.kernel.boot_id.clone(), kernel_log };
-        self.journal.prepare(&mut self.targets, host, (self.clock)())
+        let now = (self.clock)();
+        let (mut changes, mut pending) = self.journal.prepare(&mut self.targets, host, now);
+        for kept in self.incidents.take_due(now.unix) {
+            pending.incidents.push(kept.place);
+            changes.files.push(incidents::file(kept));
+        }
+        (changes, pending)
     }
 
     pub fn status(&self) -> Status {
         let now = (self.clock)();
-        let mut targets = Vec::from_iter(self.running().map(|target| target.status(now)));
+        let add_users = |target: &mut Assessment| {
+            let route = Route::of(&target.storage);
+            target.usage = self.usage(route.as_ref(), target.is_slow(), &target.name, &mut target.findings);
+        };
+        let mut targets = Vec::from_iter(self.running().map(|target| target.status(now, add_users)));
         let siblings = self.running().zip(&targets).map(|(target, TargetStatus { assessment, .. })| Sibling {
             name: &assessment.name,
             storage: &assessment.storage,
@@ -304,6 +333,7 @@ impl Model {
             reload_error: self.reload_error.clone(),
             targets,
             filesystems: self.filesystems(),
+            incidents: self.incidents.latest(ENDED_INCIDENTS_SHOWN),
         }
     }
 }

@@ -18,7 +18,8 @@ use crate::host::inventory::{self, Filesystem};
 use crate::host::text::printable;
 use crate::judge::discover;
 use crate::judge::watch::filesystem::{Facts, Watched};
-use crate::probe::site;
+use crate::probe::job::Job;
+use crate::probe::{round, site};
 
 /// What has not answered by then goes on by itself, and the others do not wait for it.
 const PATIENCE: Duration = Duration::from_secs(1);
@@ -149,7 +150,7 @@ impl Follower {
                 }
                 let site = site::find(&listed.mount.mountpoint, state_folder.as_deref(), &daemon.options.roots).await;
                 let surveyed = Surveyed { device: listed.mount.device, at: Instant::now(), writes, site };
-                daemon.update(|model| model.discovery.sites.insert(listed.mount.mountpoint, surveyed));
+                daemon.update(|model| model.take_survey(listed.mount.mountpoint, surveyed));
             };
             let _ = timeout(PATIENCE, self.ask((Question::Root, mountpoint), surveying)).await;
         }
@@ -157,11 +158,27 @@ impl Follower {
 
     fn update_targets(&self) {
         if self.daemon.update(Model::choose_targets) {
-            self.daemon.reschedule(Model::take_up_discovered);
+            for (name, path) in self.daemon.reschedule(Model::take_up_discovered) {
+                spawn_local(vacate(self.daemon.clone(), name, path));
+            }
             tasks::start_missing(&self.daemon);
         }
         self.daemon.update(Model::allot_budget);
     }
+}
+
+async fn vacate(daemon: Rc<Daemon>, name: String, path: String) {
+    daemon.at_work.until_none(|at_work| *at_work == name).await;
+    let job = Job::Vacate { path: daemon.options.roots.under_rootfs(path.as_ref()).into() };
+    if let Err(why) = round::ask(&job).await {
+        tracing::warn!(target = name, "its scratch files stay: {}", printable(&why));
+    }
+    let site = site::find(&name, None, &daemon.options.roots).await;
+    daemon.update(|model| {
+        if let Some(surveyed) = model.discovery.sites.get_mut(&name).filter(|last| last.site.path == site.path) {
+            surveyed.site = site;
+        }
+    });
 }
 
 async fn read_facts(daemon: Rc<Daemon>, listed: Filesystem, was_writable: bool) {

@@ -73,7 +73,10 @@ impl Saver {
         let answer = self.ask(&job).await;
         self.daemon.update(|model| match &answer {
             Ok(answer) => model.journal.saved(pending, answer.history_bytes),
-            Err(_) => pending.failed(&mut model.targets),
+            Err(_) => {
+                pending.failed(&mut model.targets);
+                model.incidents.were_not_stored(&pending.incidents);
+            }
         });
         answer.map(drop)
     }

@@ -2,11 +2,13 @@
 
 use std::cell::{Cell, Ref, RefCell};
 use std::collections::BTreeMap;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::rc::Rc;
 use std::time::Duration;
 
-use tokio::sync::{Notify, watch};
+use anyhow::Result;
+use nix::unistd::geteuid;
+use tokio::sync::{Notify, oneshot, watch};
 use tokio::task::{AbortHandle, spawn_local};
 use tokio::time::timeout;
 
@@ -16,6 +18,7 @@ use super::model::Model;
 use super::turns::Turns;
 use crate::config::Source;
 use crate::config::web::WebConfig;
+use crate::host::text::{self, shell_word};
 use crate::host::{Roots, diskstats, kernel};
 use crate::judge::monitor::event::{Event, Time};
 use crate::judge::monitor::schedule;
@@ -31,6 +34,27 @@ pub struct Options {
     pub web_config: Option<PathBuf>,
     pub state_folder: PathBuf,
     pub roots: Roots,
+}
+
+impl Options {
+    /// Without the daemon's own state folder and config, `prepare` would make other folders than it needs.
+    pub fn prepare_command(&self) -> String {
+        let word = |path: &Path| shell_word(&text::from_path(&std::path::absolute(path).unwrap_or(path.into())));
+        let mut words =
+            vec![format!("diskprobe prepare --owner {} --state-dir {}", geteuid(), word(&self.state_folder))];
+        words.extend(self.source.file.iter().map(|file| format!("--config {}", word(file))));
+        words.extend(self.source.discovers.then(|| "--discover".into()));
+        let (own, usual) = (&self.roots, Roots::default());
+        for (flag, own, usual) in
+            [("procfs", &own.proc, usual.proc), ("sysfs", &own.sys, usual.sys), ("rootfs", &own.rootfs, usual.rootfs)]
+        {
+            if *own != usual {
+                words.push(format!("--path.{flag} {}", word(own)));
+            }
+        }
+        words.extend(self.source.paths.iter().map(|path| word(path)));
+        words.join(" ")
+    }
 }
 
 pub struct Daemon {
@@ -74,6 +98,19 @@ impl Daemon {
     pub fn reschedule<T>(&self, change: impl FnOnce(&mut Model) -> T) -> T {
         self.rescheduled.notify_waiters();
         self.update(change)
+    }
+
+    /// Brings the record up to the moment. It changes no metric, so it is no revision.
+    pub fn note_incidents(&self) {
+        let mut model = self.model.borrow_mut();
+        // Until then, the trouble of a target that has not been taken up would seem to have ended.
+        if self.ready.get() {
+            model.note_incidents();
+        }
+        // The saver tries again by itself.
+        if model.incidents.is_due((model.clock)().unix) && model.state_error.is_none() {
+            self.saves.wanted.notify_one();
+        }
     }
 
     /// A child that its storage holds must not hold up its task too. It counts as at work until it is gone.
@@ -146,6 +183,7 @@ impl Saves {
 
 impl Subject for Daemon {
     fn status(&self) -> Status {
+        self.note_incidents();
         self.model().status()
     }
 
@@ -175,4 +213,11 @@ impl Subject for Daemon {
     fn web_config(&self) -> Rc<WebConfig> {
         self.web_config.borrow().clone()
     }
+}
+
+/// On a plain thread, which shutdown does not wait for.
+pub async fn off_thread<T: Send + 'static>(work: impl FnOnce() -> Result<T> + Send + 'static) -> Result<T> {
+    let (sender, result) = oneshot::channel();
+    std::thread::Builder::new().spawn(|| drop(sender.send(work())))?;
+    result.await?
 }

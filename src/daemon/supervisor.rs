@@ -16,10 +16,10 @@ use tokio::time::{Instant, sleep, timeout, timeout_at};
 use super::counted::Counted;
 use super::host_reader::HostReader;
 use super::model::Model;
-use super::shared::{Daemon, Options, Saves};
+use super::shared::{Daemon, Options, Saves, off_thread};
 use super::tracked::Tracked;
 use super::turns::Turns;
-use super::{commands, control, mounts, saver, tasks, tracked, watcher};
+use super::{commands, control, mounts, saver, tasks, tracked, users, watcher};
 use crate::config::web::WebConfig;
 use crate::host::snapshot::Snapshot;
 use crate::host::text;
@@ -82,6 +82,8 @@ async fn supervise(options: Options) -> Result<()> {
     }
     tracing::info!("stopping");
     let _ = sd_notify::notify(&[NotifyState::Stopping]);
+    daemon.note_incidents();
+    daemon.update(|model| model.incidents.store_all_soon());
     // A round that ends in order gives back the budget that it has not spent.
     daemon.is_stopping.set(true);
     daemon.reschedule(|model| model.targets.iter_mut().for_each(Tracked::outdate_tasks));
@@ -99,7 +101,10 @@ async fn start(daemon: &Rc<Daemon>) -> Result<()> {
     let deadline = Instant::now() + GRACE;
     let state_folder = saver::resolved_folder(&daemon.options.state_folder, GRACE).await;
     let listener = control::listen(&state_folder)?;
-    daemon.update(|model| model.discovery.state_folder = text::from_path(&state_folder));
+    daemon.update(|Model { discovery, .. }| {
+        (discovery.state_folder, discovery.prepare) =
+            (text::from_path(&state_folder), daemon.options.prepare_command());
+    });
     spawn_local(saver::run(daemon.clone()));
     let _ = timeout_at(deadline, daemon.saves.consulted()).await;
     let (has_read, first_read) = oneshot::channel();
@@ -112,6 +117,7 @@ async fn start(daemon: &Rc<Daemon>) -> Result<()> {
     spawn_local(mounts::follow(daemon.clone(), has_listed));
     let _ = timeout(GRACE, first_listing).await;
     spawn_local(counting);
+    spawn_local(users::run(daemon.clone()));
     spawn_local(watcher::count_nfs(daemon.clone()));
     if let Some(listener) = listener {
         spawn_local(commands::serve(listener, daemon.clone()));
@@ -187,11 +193,4 @@ async fn reload_on(mut hangup: Signal, daemon: Rc<Daemon>) {
             }
         }
     }
-}
-
-/// On a plain thread, which shutdown does not wait for.
-pub async fn off_thread<T: Send + 'static>(work: impl FnOnce() -> Result<T> + Send + 'static) -> Result<T> {
-    let (sender, result) = oneshot::channel();
-    std::thread::Builder::new().spawn(|| drop(sender.send(work())))?;
-    result.await?
 }

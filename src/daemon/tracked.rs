@@ -11,10 +11,13 @@ use crate::config;
 use crate::host::storage::Storage;
 use crate::host::text::printable;
 use crate::judge::findings::finding::Kind;
+use crate::judge::monitor::assessment::Assessment;
 use crate::judge::monitor::event::{Action, Command, Event, Time};
 use crate::judge::monitor::memory::Memory;
 use crate::judge::monitor::pulse::Pulse;
 use crate::judge::monitor::target::Target;
+use crate::judge::users::amount::Amount;
+use crate::judge::verdict::State;
 use crate::probe::budget::PAGE_BYTES;
 use crate::probe::database;
 use crate::probe::run::{Reason, Run};
@@ -115,6 +118,7 @@ impl Tracked {
             tally.beats.record(seconds);
         }
         tally.written_bytes += PAGE_BYTES;
+        tally.own = tally.own + Amount::OF_A_BEAT;
         self.untold_beats = untold;
     }
 
@@ -182,8 +186,18 @@ impl Tracked {
         &self.judge.placement.storage
     }
 
-    pub fn status(&self, now: Time) -> TargetStatus {
+    /// False only if it has none.
+    pub fn may_have_trouble(&self) -> bool {
+        let memory = &self.judge.memory;
+        let verdicts = memory.active().map(|(_, workload)| workload.announced).chain([memory.heartbeat.announced]);
+        let is_unwell = verdicts.into_iter().any(|verdict| verdict.state >= State::Unknown);
+        is_unwell || self.stalled_since.is_some() || self.judge.throttled_since.is_some()
+    }
+
+    /// `add` gives it what only the whole daemon knows.
+    pub fn status(&self, now: Time, add: impl FnOnce(&mut Assessment)) -> TargetStatus {
         let mut assessment = assess::assess(&self.judge, now);
+        add(&mut assessment);
         assessment.budget.spent_bytes += self.untold_beats * PAGE_BYTES;
         let of_round = self.stalled_since.map_or(0.0, |since| since.elapsed().as_millis() as f64 / 1e3);
         let deadline = self.config.as_ref().map(|config| config.limits.stall_after.as_secs_f64() + BEAT_GRACE_SECONDS);

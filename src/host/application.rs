@@ -4,10 +4,10 @@ use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
-use super::Roots;
 use super::cgroup::{self, Group, Limit, Measure};
 use super::sources::Sources;
 use super::storage::Storage;
+use super::{Roots, text};
 use crate::stats::rounded;
 
 /// Means over the time between two readings. None where the kernel does not count it.
@@ -31,6 +31,13 @@ pub struct LimitUse {
     pub measure: Measure,
     pub limit: u64,
     pub used: Option<f64>,
+}
+
+impl LimitUse {
+    pub fn of(limit: &Limit, device: &str, used: Option<f64>) -> Self {
+        let cgroup = text::from_path(&limit.group.name);
+        Self { cgroup, device: device.into(), measure: limit.measure, limit: limit.per_second, used }
+    }
 }
 
 /// The counters at one moment.
@@ -71,12 +78,9 @@ impl Reading {
         let rate = |now: Option<u64>, before: Option<u64>| Some(rounded(now?.checked_sub(before?)? as f64 / seconds));
         let [read_bytes_per_second, written_bytes_per_second, reads_per_second, writes_per_second] =
             std::array::from_fn(|index| rate(self.totals[index], before.totals[index]));
-        let limit_use = |(limit, device, counter): &(Limit, String, Option<u64>)| LimitUse {
-            cgroup: limit.group.name.display().to_string(),
-            device: device.clone(),
-            measure: limit.measure,
-            limit: limit.per_second,
-            used: rate(*counter, before.limits.iter().find(|earlier| earlier.0 == *limit).and_then(|each| each.2)),
+        let limit_use = |(limit, device, counter): &(Limit, String, Option<u64>)| {
+            let earlier = before.limits.iter().find(|earlier| earlier.0 == *limit).and_then(|each| each.2);
+            LimitUse::of(limit, device, rate(*counter, earlier))
         };
         let waited = self.pressure_seconds.zip(before.pressure_seconds).map(|(now, before)| now - before);
         Usage {

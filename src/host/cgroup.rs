@@ -33,7 +33,7 @@ impl Measure {
         }
     }
 
-    fn counter_in_version_2(self) -> &'static str {
+    pub fn counter_in_version_2(self) -> &'static str {
         match self {
             Self::Rbps => "rbytes",
             Self::Wbps => "wbytes",
@@ -47,7 +47,7 @@ impl Measure {
 pub struct Group {
     /// As `/proc/PID/cgroup` gives it.
     pub name: PathBuf,
-    folder: PathBuf,
+    pub folder: PathBuf,
     is_version_2: bool,
 }
 
@@ -61,14 +61,14 @@ pub struct Limit {
 }
 
 impl Group {
-    fn new(roots: &Roots, name: &Path, is_version_2: bool) -> Self {
+    pub fn new(roots: &Roots, name: &Path, is_version_2: bool) -> Self {
         let hierarchy = roots.sys.join(if is_version_2 { "fs/cgroup" } else { "fs/cgroup/blkio" });
         Self { name: name.into(), folder: hierarchy.join(name.strip_prefix("/").unwrap_or(name)), is_version_2 }
     }
 
     /// The group with this name, and those above it whose limits hold for it. In version 1, none do.
     pub fn with_parents(roots: &Roots, name: &Path) -> Result<Vec<Self>, String> {
-        let is_version_2 = !roots.sys.join("fs/cgroup/blkio").exists();
+        let is_version_2 = is_version_2(roots);
         let names = name.ancestors().take(if is_version_2 { usize::MAX } else { 1 });
         let groups = Vec::from_iter(names.map(|name| Self::new(roots, name, is_version_2)));
         let folder = Self::new(roots, name, is_version_2).folder;
@@ -89,7 +89,7 @@ impl Group {
         })
     }
 
-    fn limit(&self, device: &str, measure: Measure, sources: &mut Sources) -> Option<Limit> {
+    pub fn limit(&self, device: &str, measure: Measure, sources: &mut Sources) -> Option<Limit> {
         let (file, key) =
             if self.is_version_2 { ("io.max", measure.to_string()) } else { (measure.version_1()[0], String::new()) };
         let per_second = self.value(file, device, &key, sources)?;
@@ -115,6 +115,11 @@ impl Group {
         let (_, micros) = text.lines().find(|line| line.starts_with("some "))?.split_once("total=")?;
         Some(micros.parse::<u64>().ok()? as f64 / 1e6)
     }
+}
+
+/// Of the controller for I/O.
+pub fn is_version_2(roots: &Roots) -> bool {
+    !roots.sys.join("fs/cgroup/blkio").exists()
 }
 
 pub fn limits(groups: &[Group], devices: &[impl AsRef<str>], sources: &mut Sources) -> Vec<Limit> {

@@ -58,7 +58,7 @@ impl Scope {
         self.exclude.iter().any(|folder| is_under(&mount.mountpoint, folder))
     }
 
-    fn has(&self, mount: &Mount) -> bool {
+    pub fn has(&self, mount: &Mount) -> bool {
         let is_included = self.include.iter().any(|folder| is_under(&mount.mountpoint, folder));
         (is_included || self.include.is_empty()) && !self.excludes(mount)
     }

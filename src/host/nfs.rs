@@ -5,6 +5,8 @@ use super::traffic::{Requests, Traffic};
 
 /// The client sends these by itself to keep its lease, and a server answers them whatever its disks do.
 const OF_THE_LEASE: [&str; 2] = ["RENEW", "SEQUENCE"];
+/// These follow a call from the server, whose answer counts as a send and gets no reply.
+const AFTER_A_CALLBACK: [&str; 2] = ["DELEGRETURN", "LAYOUTRETURN"];
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Counters {
@@ -14,12 +16,15 @@ pub struct Counters {
     pub operations: u64,
     pub lease_operations: u64,
     pub retransmissions: u64,
+    pub returns: u64,
     /// Checks of a file's attributes, counted as they begin. Each needs the server.
     pub revalidations: u64,
-    /// These three are of its connections, which other mounts of the server share.
+    /// These are of its connections, which other mounts of the server share.
     pub sends: u64,
     pub replies: u64,
     pub reconnects: u64,
+    /// Each send adds the requests that were waiting for a reply. TCP alone has it.
+    pub waiting_at_sends: Option<u64>,
 }
 
 /// By mount point.
@@ -54,8 +59,11 @@ impl Counters {
             ("xprt", [_, _, sends, replies, late, ..]) if rest.starts_with("udp") => {
                 self.add_connection(1, *sends, replies.saturating_add(*late));
             }
-            ("xprt", [_, _, connects, _, _, sends, replies, late, ..]) => {
+            ("xprt", [_, _, connects, _, _, sends, replies, late, more @ ..]) => {
                 self.add_connection(*connects, *sends, replies.saturating_add(*late));
+                if let [_, _, _, _, waiting] = more {
+                    self.waiting_at_sends = Some(self.waiting_at_sends.unwrap_or(0).saturating_add(*waiting));
+                }
             }
             (_, [count, ..]) if OF_THE_LEASE.contains(&name) => {
                 self.lease_operations = self.lease_operations.saturating_add(*count);
@@ -68,6 +76,7 @@ impl Counters {
                     "READ" => (traffic.reads, traffic.read_bytes) = (requests, *received),
                     "WRITE" => (traffic.writes, traffic.written_bytes) = (requests, *sent),
                     "COMMIT" => traffic.flushes = Some(requests),
+                    _ if AFTER_A_CALLBACK.contains(&name) => self.returns = self.returns.saturating_add(*count),
                     _ => {}
                 }
             }

@@ -62,11 +62,16 @@ pub enum NotProbed {
 }
 
 impl NotProbed {
-    /// With the way to have it probed. `user` is the daemon's.
-    pub fn advice(&self, user: u32) -> String {
+    /// Whether the scratch files that a target has left there are in somebody's way.
+    pub fn wants_no_scratch(&self) -> bool {
+        matches!(self, Self::Claimed(_) | Self::NearlyFull | Self::Volume)
+    }
+
+    /// With the way to have it probed. `prepare` is the whole command for this daemon.
+    pub fn advice(&self, prepare: &str) -> String {
         let how = match self {
             Self::Off => "set it, run with --discover, or name a folder on it under `targets`".into(),
-            Self::Unprepared => format!("as root, run `diskprobe prepare --owner {user}` with the daemon's config"),
+            Self::Unprepared => format!("as root, run `{prepare}`"),
             Self::OverBudget => "raise write_budget, or name a folder on it under `targets`".into(),
             Self::ReadOnly => "to have its reads probed, name its block device under `targets`".into(),
             Self::NearlyFull => "free some space, or name a folder on it under `targets`".into(),
@@ -98,6 +103,8 @@ pub struct Terms {
     pub file_size: u64,
     pub min_free: FreeFloor,
     pub most_targets: usize,
+    /// False while it is not known which disks the named targets are on.
+    pub may_begin: bool,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -144,7 +151,10 @@ impl Candidate<'_> {
     }
 
     fn choice(&self, terms: Terms) -> Result<Choice, NotProbed> {
-        if let Some(reason) = ruled_out(self.filesystem, self.holds_state) {
+        // A target whose storage fails stays one, so that it says so.
+        let is_failure = |reason: &NotProbed| matches!(reason, NotProbed::ReadOnly | NotProbed::UnknownDisks);
+        let stands = |reason: &NotProbed| !(self.is_running && is_failure(reason));
+        if let Some(reason) = ruled_out(self.filesystem, self.holds_state).filter(stands) {
             return Err(reason);
         }
         let site = self.site.ok_or(NotProbed::NoAnswer)?;
@@ -152,25 +162,24 @@ impl Candidate<'_> {
         if let Some(database) = &survey.database {
             return Err(NotProbed::Claimed(Claim::Database(database.clone())));
         }
-        if let Some(reason) = root_is_unsafe(self.filesystem, survey, terms.user)
+        if let Some(reason) = root_is_unsafe(self.filesystem, survey, terms.user).filter(stands)
             && !site.is_state_folder
         {
             return Err(reason);
         }
         // A power of two, so that a filesystem which grows a little keeps its baselines.
         let file_size = terms.file_size.min(1 << (survey.size_bytes / PARTS_FOR_A_FILE).max(MIB).ilog2());
-        let (share, needed) = if self.is_learnt || self.is_running {
-            (FREE_SHARE_TO_GO_ON, 0)
-        } else {
-            (FREE_SHARE_TO_BEGIN, 2 * file_size)
-        };
+        let (share, needed) =
+            if self.is_running { (FREE_SHARE_TO_GO_ON, 0) } else { (FREE_SHARE_TO_BEGIN, 2 * file_size) };
         let floor = terms.min_free.bytes(survey.size_bytes).max((share * survey.size_bytes as f64) as u64);
         if survey.free_bytes < floor.saturating_add(needed) {
             return Err(NotProbed::NearlyFull);
         }
+        let is_writable = survey.is_writable || self.is_running;
         match survey.scratch_owner {
-            Some(owner) if owner != terms.user || !survey.is_writable => Err(NotProbed::ForeignScratch),
-            None if !survey.is_writable => Err(NotProbed::Unprepared),
+            Some(owner) if owner != terms.user || !is_writable => Err(NotProbed::ForeignScratch),
+            None if !is_writable => Err(NotProbed::Unprepared),
+            _ if !(terms.may_begin || self.is_running || self.is_learnt) => Err(NotProbed::NoAnswer),
             _ => Ok(Choice {
                 mountpoint: self.filesystem.mountpoint().into(),
                 path: site.path.clone(),

@@ -18,7 +18,7 @@ const CONTENDED: f64 = 2.0;
 /// Steady load is counted no closer than this, so less is no excuse.
 pub const USUAL_SWAY: f64 = 1.25;
 /// A larger request of another user holds up the queue as several do.
-const BYTES_PER_REQUEST: f64 = 131_072.0;
+pub const BYTES_PER_REQUEST: f64 = 131_072.0;
 /// Others' requests hold flushes, each worth many of our blocks. So a twentieth of our rate is already felt.
 const FELT_SHARE: f64 = 0.05;
 /// Fewer requests a second than this do not fill even a spinning disk.

@@ -14,6 +14,7 @@ pub mod monitor;
 pub mod sample;
 pub mod shape;
 pub mod track;
+pub mod users;
 pub mod verdict;
 pub mod watch;
 

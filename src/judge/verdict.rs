@@ -70,6 +70,8 @@ pub enum Rule {
     SlowTail,
     SlowerSyncs,
     OverEtcdLimit,
+    /// The storage is as it was, and the target's `cgroup` is held at a limit.
+    ApplicationThrottled,
     UnderFloor,
     OverCeiling,
     DeepDrop,
@@ -91,7 +93,9 @@ impl Rule {
                 State::Unknown
             }
             Gain => State::Faster,
-            SteadyLoss | AverageLoss | SlowMedian | SlowTail | SlowerSyncs | OverEtcdLimit => State::Degraded,
+            SteadyLoss | AverageLoss | SlowMedian | SlowTail | SlowerSyncs | OverEtcdLimit | ApplicationThrottled => {
+                State::Degraded
+            }
             UnderFloor | OverCeiling | DeepDrop | LastingDrop | SevereMedian | SevereTail => State::Collapsed,
         }
     }

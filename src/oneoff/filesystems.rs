@@ -7,6 +7,7 @@ use crate::host::inventory::{self, Scope};
 use crate::host::snapshot::Snapshot;
 use crate::judge::discover::{self, NotProbed};
 use crate::judge::monitor::event::Time;
+use crate::judge::users::user::Usage;
 use crate::judge::watch::Watch;
 use crate::judge::watch::filesystem::{Condition, Facts, FilesystemStatus, Watched, stall_limit_seconds};
 use crate::units;
@@ -42,8 +43,9 @@ pub fn watch_briefly(mut watch: Watch, snapshot: &Snapshot, stall_after: Duratio
     }
     let status = |filesystem: &Watched| {
         let why = discover::ruled_out(filesystem, false).unwrap_or(NotProbed::Off);
-        let not_probed = Some(why.advice(nix::unistd::geteuid().as_raw()));
-        FilesystemStatus { not_probed, ..filesystem.status(&watch.meters) }
+        let not_probed = Some(why.advice("diskprobe prepare"));
+        let usage = Usage { users_unknown: Some("only the daemon follows them".into()), ..Usage::default() };
+        FilesystemStatus { not_probed, usage, ..filesystem.status(&watch.meters) }
     };
     watch.filesystems.iter().map(status).collect()
 }

@@ -2,9 +2,11 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
+use std::rc::Rc;
 
 use anyhow::{Context, Result, bail, ensure};
 
+use crate::judge::monitor::incidents::Incident;
 use crate::judge::monitor::memory::Memory;
 use crate::judge::monitor::target::Target;
 use crate::render::history::TargetNote;
@@ -82,21 +84,31 @@ impl Filter {
         Ok(notes)
     }
 
-    pub fn runs(&self, folder: &Path) -> Result<Vec<Line>> {
-        let mut runs = Vec::new();
+    /// Oldest first, with a warning for each file that cannot be read.
+    pub fn incidents(&self, folder: &Path) -> Result<(Vec<Rc<Incident>>, Vec<String>)> {
+        let contents = folder::load_incidents(folder)?;
+        let mut incidents = Vec::from_iter(contents.incidents.into_iter().map(|kept| kept.incident));
+        incidents.retain(|incident| {
+            let mut names = incident.target.iter().chain(&incident.mountpoint);
+            names.any(|name| self.has_target(name)) && incident.ended.is_none_or(|ended| self.has_time(ended))
+        });
+        incidents.sort_by(|a, b| a.began.total_cmp(&b.began));
+        Ok((incidents, contents.unusable.iter().map(|(name, why)| format!("{name} is left out: {why}")).collect()))
+    }
+
+    pub fn runs(&self, folder: &Path, mut take: impl FnMut(Line)) -> Result<()> {
         history::read(folder, |line| {
             let is_wanted = self.has_target(&line.target) && self.has_time(line.time().unix);
-            let run = line.run().filter(|run| is_wanted && self.has_workload(&run.workload));
-            runs.extend(run.map(|run| Line::of_run(&line.target, run.clone())));
-        })?;
-        Ok(runs)
+            if let Some(run) = line.run().filter(|run| is_wanted && self.has_workload(&run.workload)) {
+                take(Line::of_run(&line.target, run.clone()));
+            }
+        })
     }
 
     /// Each target's events, from a line that holds its state before them.
-    pub fn events(&self, folder: &Path) -> Result<Vec<Line>> {
+    pub fn events(&self, folder: &Path, mut take: impl FnMut(Line)) -> Result<()> {
         // By name, whether its lines have begun, and until then its state.
         let mut targets: BTreeMap<String, (bool, Option<Target>)> = BTreeMap::new();
-        let mut events = Vec::new();
         history::read(folder, |line| {
             if !self.has_target(&line.target) {
                 return;
@@ -106,10 +118,10 @@ impl Filter {
             match (&line.entry, is_wanted) {
                 (Entry::Saved { .. }, _) | (Entry::Run(_), false) => {}
                 (Entry::Restored { repeats: true, .. }, _) if *has_begun => {}
-                (Entry::Run(_), true) => events.push(line),
+                (Entry::Run(_), true) => take(line),
                 (Entry::Restored { .. }, true) => {
                     (*has_begun, *earlier) = (true, None);
-                    events.push(line);
+                    take(line);
                 }
                 (Entry::Restored { state, .. }, false) => *earlier = Some(Target::new((**state).clone())),
                 (Entry::Event(event), false) => {
@@ -118,12 +130,13 @@ impl Filter {
                 (Entry::Event(_), true) => {
                     let state = earlier.take().map(|target| Entry::restored(target.memory, false));
                     *has_begun = true;
-                    events.extend(state.map(|entry| Line::new(&line.target, now, entry)));
-                    events.push(line);
+                    if let Some(entry) = state {
+                        take(Line::new(&line.target, now, entry));
+                    }
+                    take(line);
                 }
             }
-        })?;
-        Ok(events)
+        })
     }
 }
 

@@ -11,6 +11,7 @@ use super::run::{Failure, Run};
 use super::survey::{self, Prepared, Survey};
 use super::workload::Workload;
 use crate::host::accounts::Owner;
+use crate::host::party::Identity;
 use crate::units::GIB;
 
 /// The argument that makes this binary a probe child.
@@ -28,6 +29,15 @@ pub enum Job {
         path: OsString,
     },
     Prepare(Preparation),
+    /// Removes the scratch files of a daemon's target.
+    Vacate {
+        path: OsString,
+    },
+    /// Looks up the names of pods and containers.
+    Name {
+        wanted: Vec<Identity>,
+        rootfs: OsString,
+    },
     Round(Box<Round>),
     /// Beats where this round would run. Its allowance has the ledger of the beats.
     Heartbeat(Box<Round>),
@@ -134,6 +144,7 @@ pub enum Event {
     Located(Location),
     Surveyed(Survey),
     Prepared(Prepared),
+    Named(Vec<Option<String>>),
     /// Nothing more will run.
     Refused(Failure),
     /// Another process is probing this target, and is this late with its next step.

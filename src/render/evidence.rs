@@ -5,7 +5,7 @@ use maud::{Markup, html};
 use super::chart::{self, Figure, Timeline};
 use super::text::cell;
 use super::view::{Status, TargetStatus};
-use super::{compare, filesystems, fio, page, ratio, sections};
+use super::{compare, filesystems, fio, incidents, page, ratio, sections, users};
 use crate::host::kernel::Kernel;
 use crate::judge::compare::comparison::{Compared, Comparison, match_targets};
 use crate::judge::compare::report::{Report, ReportTarget, VERSION};
@@ -62,6 +62,7 @@ pub fn of_status(status: &Status) -> String {
         html! {
             @for target in &status.targets { (of_target(target, status.time)) }
             (filesystems::section(&status.filesystems))
+            (incidents::section(&status.incidents))
         },
     )
 }
@@ -81,6 +82,7 @@ fn of_target(TargetStatus { assessment: target, summary, charts, .. }: &TargetSt
                 @for change in &target.changes { div { (change) } }
                 @if target.changes.is_empty() { p { "No setting has changed since the baseline was learnt." } }
             }
+            (users::section(&target.usage))
             h3 { "Latency before and after" }
             (figures(["", "baseline", "now"], latencies(target)))
             (page::charts(target, &charts, now))

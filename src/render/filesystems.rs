@@ -6,6 +6,7 @@ use std::collections::BTreeMap;
 use maud::{Markup, html};
 
 use super::text::{Text, cell};
+use super::users;
 use crate::judge::verdict::State;
 use crate::judge::watch::filesystem::{Condition, FilesystemStatus};
 use crate::judge::watch::waits::Slowness;
@@ -13,15 +14,17 @@ use crate::units;
 
 /// Of those with one reason not to be probed.
 const NAMES_SHOWN: usize = 3;
-const HEADER: [&str; 7] = ["filesystem", "state", "type", ">requests/s", ">wait", "volume", "target"];
+const HEADER: [&str; 8] = ["filesystem", "state", "type", ">requests/s", ">wait", "busiest", "volume", "target"];
 
 /// What makes it slow or stalled.
 pub fn trouble(filesystem: &FilesystemStatus) -> Option<String> {
-    match (filesystem.state, filesystem.slow) {
-        (Condition::Stalled, _) => Some(format!("no request has completed for {:.0} s", filesystem.stall_seconds?)),
-        (_, Some(Slowness { operation, seconds })) => Some(format!("a {operation} takes {}", units::latency(seconds))),
-        _ => None,
-    }
+    let symptom = match (filesystem.state, filesystem.slow) {
+        (Condition::Stalled, _) => format!("no request has completed for {:.0} s", filesystem.stall_seconds?),
+        (_, Some(Slowness { operation, seconds })) => format!("a {operation} takes {}", units::latency(seconds)),
+        _ => return None,
+    };
+    let neighbour = filesystem.usage.neighbour.as_ref().map(|neighbour| format!("; {}", users::neighbour(neighbour)));
+    Some(symptom + &neighbour.unwrap_or_default())
 }
 
 fn worst_first(filesystems: &[FilesystemStatus]) -> Vec<&FilesystemStatus> {
@@ -39,7 +42,7 @@ fn name(filesystem: &FilesystemStatus) -> String {
     format!("{}{}", filesystem.mountpoint, volume.unwrap_or_default())
 }
 
-fn row(filesystem: &FilesystemStatus) -> [String; 7] {
+fn row(filesystem: &FilesystemStatus) -> [String; 8] {
     let is_counted = filesystem.stall_seconds.is_some();
     [
         filesystem.mountpoint.clone(),
@@ -51,6 +54,7 @@ fn row(filesystem: &FilesystemStatus) -> [String; 7] {
             "not counted".into()
         },
         cell(filesystem.wait_seconds, units::latency),
+        users::busiest(&filesystem.usage.users),
         filesystem.volume.clone().unwrap_or_default(),
         filesystem.target.clone().unwrap_or_default(),
     ]
@@ -77,6 +81,9 @@ pub fn write_troubles(text: &mut Text, filesystems: &[FilesystemStatus]) {
         let colour = if filesystem.state == Condition::Stalled { State::Collapsed } else { State::Degraded };
         let word = filesystem.state.to_string().to_uppercase();
         text.line_with_state(&format!("{}  ", name(filesystem)), colour, &word, &format!("  {trouble}"));
+        if let Some(users) = users::line_with_reason(&filesystem.usage) {
+            text.line(format!("  users    {users}"));
+        }
     }
     text.line("");
 }

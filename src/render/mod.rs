@@ -11,6 +11,7 @@ mod fio;
 pub mod fleet;
 mod heartbeat;
 pub mod history;
+pub mod incidents;
 mod lost_time;
 pub mod metrics;
 mod overview;
@@ -24,4 +25,5 @@ pub mod summary;
 #[cfg(test)]
 mod tests;
 pub mod text;
+mod users;
 pub mod view;

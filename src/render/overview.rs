@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 use std::collections::BTreeSet;
 
 use super::view::Status;
-use super::{heartbeat, lost_time, summary};
+use super::{heartbeat, lost_time, summary, users};
 use crate::judge::explain::suspects::Likelihood;
 use crate::judge::monitor::assessment::Assessment;
 use crate::judge::verdict::{Rule, State, Verdict};
@@ -34,7 +34,11 @@ pub fn lines(status: &Status) -> Vec<Line> {
         let kinds = BTreeSet::from_iter(target.findings.iter().map(|finding| finding.kind.to_string()));
         let findings = kinds.into_iter().filter(|kind| *kind != target.verdict.rule.to_string());
         let commands = [target.pause.map(summary::pause), target.hold.as_ref().map(summary::hold)];
-        let parts = [how_bad(target), failure(target), why(target, status.time)].into_iter().chain(commands).flatten();
+        let neighbour = target.usage.neighbour.as_ref().map(users::neighbour);
+        let parts = [how_bad(target), failure(target), neighbour, why(target, status.time)]
+            .into_iter()
+            .chain(commands)
+            .flatten();
         Line {
             index,
             state: target.verdict.state,
@@ -86,7 +90,8 @@ fn why(target: &Assessment, now: f64) -> Option<String> {
         Rule::WithinBaseline if target.is_provisional() => Some("the baseline is provisional".into()),
         Rule::AwaitingRuns => Some("waiting for fresh runs".into()),
         Rule::Stale => Some("no recent result".into()),
-        Rule::SlowUnderLoad => Some("load may explain it".into()),
+        Rule::SlowUnderLoad if target.usage.neighbour.is_none() => Some("load may explain it".into()),
+        Rule::ApplicationThrottled => Some("the application is held at an I/O limit".into()),
         rule if rule.state().has_moved() => cause(target, now),
         _ => None,
     }

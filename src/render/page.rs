@@ -9,7 +9,7 @@ use ring::digest::{SHA256, digest};
 use super::chart::{self, Figure, Timeline};
 use super::overview::{self, Line};
 use super::view::{Status, TargetStatus};
-use super::{application, filesystems, heartbeat, sections};
+use super::{application, filesystems, heartbeat, incidents, sections, users};
 use crate::judge::findings::application::Application;
 use crate::judge::monitor::assessment::HeartbeatAssessment;
 use crate::judge::monitor::assessment::{Assessment, WorkloadAssessment};
@@ -52,6 +52,7 @@ pub fn render(status: &Status) -> String {
             }
             @for line in &lines { (target(line.index, &status.targets[line.index], status.time)) }
             (filesystems::section(&status.filesystems))
+            (incidents::section(&status.incidents))
         }
         script { (PreEscaped(SCRIPT)) }
     };
@@ -87,6 +88,7 @@ fn target(index: usize, TargetStatus { assessment: target, summary, tally, .. }:
             h2 { (target.name) span class={ "badge " (target.verdict.state) } { (target.verdict.state) } }
             p { (summary) @if let Some(since) = target.verdict.since { span.quiet { " (since " (units::timestamp(since)) ")" } } }
             (sections::explanation(target.lost_time.as_ref(), &target.suspects, &target.findings))
+            (users::section(&target.usage))
             (charts(target, &tally.charts, now))
             div.grid {
                 div { h3 { "Device stack" } (sections::stack(&target.storage)) }

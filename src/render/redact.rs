@@ -14,12 +14,13 @@ use serde_json::Value;
 use crate::judge::explain::changes::Change;
 
 /// The fields whose values are names, each with the word for its stand-ins.
-const NAMING: [(&str, &str); 12] = [
+const NAMING: [(&str, &str); 13] = [
     ("host", "host"),
     ("path", "path"),
     ("mountpoint", "path"),
     ("volume", "volume"),
     ("cgroup", "cgroup"),
+    ("user", "user"),
     ("source", "source"),
     ("label", "label"),
     ("id", "serial"),
@@ -131,6 +132,9 @@ impl Redactor {
         let text = |name: &str| text_of(fields, name).to_owned();
         match key {
             "targets" => self.add(&text("name"), "target"),
+            "incidents" | "filesystems" => self.add(&text("target"), "target"),
+            "users" | "neighbour" if text("cgroup") != "/" => self.add(&text("name"), "user"),
+            "findings" if text("kind") == "application_throttled" => self.add(&text("subject"), "cgroup"),
             "hold" => drop(fields.insert("reason".into(), "redacted".into())),
             "device_errors" => self.add(&text("latest"), "log-line"),
             "changes" | "suspects" => {
@@ -186,6 +190,7 @@ impl Redactor {
                 for (name, field) in fields {
                     let role = match (key, name.as_str()) {
                         ("targets", "name") => "target",
+                        ("users" | "neighbour", "name") => "user",
                         ("setups", "name") => "setup",
                         (_, name) => name,
                     };
@@ -202,8 +207,9 @@ impl Redactor {
     /// Such as the bus `sata`, under a target of that name.
     fn is_a_term(&self, key: &str, text: &str) -> bool {
         let holds_names = REFERRING.contains(&key) || NAMING.iter().any(|(naming, _)| *naming == key);
-        let is_chosen =
-            |stand_in: &String| ["target", "host", "label", "source"].iter().any(|kind| stand_in.starts_with(kind));
+        let is_chosen = |stand_in: &String| {
+            ["target", "host", "label", "source", "user", "volume"].iter().any(|kind| stand_in.starts_with(kind))
+        };
         !holds_names
             && text.chars().all(|c| c.is_ascii_lowercase() || c == '_')
             && self.stand_ins.get(text).is_some_and(is_chosen)

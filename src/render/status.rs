@@ -3,7 +3,7 @@
 use super::overview::{self, Line};
 use super::text::{self, Text, cell};
 use super::view::{Status, TargetStatus};
-use super::{application, filesystems, heartbeat, summary};
+use super::{application, filesystems, heartbeat, incidents, summary, users};
 use crate::judge::explain::changes::Change;
 use crate::judge::monitor::assessment::{Assessment, WorkloadAssessment};
 use crate::probe::run::Reason;
@@ -41,6 +41,7 @@ pub fn table(status: &Status, detail: Detail) -> Text {
     if status.targets.is_empty() {
         text.line("the daemon has no targets, and probes nothing");
     }
+    incidents::write_latest(&mut text, &status.incidents);
     status.warnings().iter().for_each(|warning| text.line(format!("warning: {warning}")));
     text
 }
@@ -70,6 +71,9 @@ fn write_target(text: &mut Text, TargetStatus { assessment: target, summary, .. 
         ));
     }
     text.lost_time(target.lost_time.as_ref());
+    if let Some(users) = users::line_with_reason(&target.usage) {
+        text.line(format!("  users    {users}"));
+    }
     write_changes(text, target);
     text.findings(&target.findings);
     text.line("");

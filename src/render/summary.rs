@@ -1,6 +1,6 @@
 //! A verdict in one line.
 
-use super::{heartbeat, lost_time};
+use super::{heartbeat, lost_time, users};
 use crate::judge::explain::symptom::Symptom;
 use crate::judge::findings::finding::Kind;
 use crate::judge::monitor::assessment::{Assessment, WorkloadAssessment};
@@ -62,7 +62,7 @@ fn provisional(target: &Assessment) -> Option<String> {
 
 pub fn of_target(target: &Assessment, stall_seconds: f64) -> String {
     let mut worst = target.workloads.iter().filter(|workload| workload.verdict.state == target.verdict.state);
-    let has_moved = target.verdict.state.has_moved();
+    let has_moved = target.verdict.state.has_moved() && target.verdict.rule != Rule::ApplicationThrottled;
     let waiting = target.heartbeat.as_ref().and_then(|heartbeat| heartbeat.waiting_seconds);
     let obstacle = obstacle(target, stall_seconds);
     let stall = match waiting {
@@ -76,7 +76,11 @@ pub fn of_target(target: &Assessment, stall_seconds: f64) -> String {
         .heartbeat
         .as_ref()
         .filter(|heartbeat| heartbeat.verdict.state.has_moved() || (obstacle.is_none() && !has_moved));
-    let is_throttled = target.findings.iter().any(|finding| finding.kind == Kind::ApplicationThrottled);
+    let is_its_own = |cgroup: &String| target.application.as_ref().is_some_and(|own| own.cgroup == *cgroup);
+    let is_throttled = target
+        .findings
+        .iter()
+        .any(|finding| finding.kind == Kind::ApplicationThrottled && is_its_own(&finding.subject));
     let is_by_syncs =
         syncs.is_some_and(|heartbeat| heartbeat.verdict.state == target.verdict.state && heartbeat.judged);
     let leading = target.leading().or(if has_moved { worst.clone().next() } else { None });
@@ -88,6 +92,7 @@ pub fn of_target(target: &Assessment, stall_seconds: f64) -> String {
         is_throttled.then(|| "the application is held at an I/O limit of its cgroup".into()),
         leading.and_then(|workload| verdict(workload, target)),
         syncs.and_then(heartbeat::headline),
+        target.usage.neighbour.as_ref().map(users::neighbour),
         stall_last,
         target.lost_time.as_ref().and_then(|lost| lost.cap).map(lost_time::cap),
         worst
@@ -127,6 +132,9 @@ fn verdict(workload: &WorkloadAssessment, target: &Assessment) -> Option<String>
         Rule::NoBaseline => format!("learning what is normal: {}", progress(target)?),
         Rule::AwaitingRuns => "waiting for fresh runs".into(),
         Rule::Stale => format!("{name} has had no result for three intervals"),
+        Rule::SlowUnderLoad if target.usage.neighbour.is_some() => {
+            format!("{name} at {}", units::ratio(workload.verdict.ratio?))
+        }
         Rule::SlowUnderLoad => format!(
             "{name} is at {} of its baseline, and the host is so much busier than usual that load may explain it",
             units::ratio(workload.verdict.ratio?)

@@ -11,6 +11,8 @@ use crate::host::snapshot::HostFacts;
 use crate::host::sources::Sources;
 use crate::judge::gate::Objection;
 use crate::judge::monitor::assessment::Assessment;
+use crate::judge::monitor::incidents::Incident;
+use crate::judge::users::amount::Amount;
 use crate::judge::watch::filesystem::FilesystemStatus;
 use crate::probe::database;
 use crate::probe::run::{Latency, Outcome, Reason, Run, Timing};
@@ -30,6 +32,8 @@ pub struct Status {
     pub reload_error: Option<String>,
     pub targets: Vec<TargetStatus>,
     pub filesystems: Vec<FilesystemStatus>,
+    /// The newest first.
+    pub incidents: Vec<Rc<Incident>>,
 }
 
 impl Status {
@@ -87,6 +91,8 @@ pub struct TargetStatus {
 #[derive(Clone, Debug, Default)]
 pub struct Tally {
     pub written_bytes: u64,
+    /// What its disks have seen of us, which is no user's.
+    pub own: Amount,
     pub failures: BTreeMap<Reason, u64>,
     pub runs: BTreeMap<String, BTreeMap<Outcome, u64>>,
     /// Then by `op`.
@@ -101,6 +107,7 @@ impl Tally {
     pub fn count(&mut self, run: &mut Run, has_histogram: bool) {
         *self.runs.entry(run.workload.clone()).or_default().entry(run.outcome).or_default() += 1;
         self.count_failure(run.reason);
+        self.own = self.own + run.timing.as_ref().map(Amount::of_run).unwrap_or_default();
         for (op, latency) in
             run.timing.iter_mut().filter(|_| has_histogram && run.outcome.has_number()).flat_map(Timing::latencies)
         {

@@ -19,7 +19,7 @@ pub const MEDIAN_BEAT: &str = "median beat";
 pub const SLOWEST_BEAT: &str = "slowest beat";
 pub const APPLICATION_REQUESTS: &str = "application requests";
 
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 pub struct Point {
     pub time: f64,
     pub value: f64,

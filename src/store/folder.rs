@@ -13,8 +13,10 @@ use serde_json::Value;
 use super::charts::Charts;
 use super::format3::{self, HostFile, TargetFile};
 use super::history::{self, Entry};
+use super::incidents::{self, IncidentFile};
 use super::{format1, format2};
 use crate::host::sources::{entries, file_name};
+use crate::judge::monitor::incidents::{Kept, MOST_KEPT};
 use crate::judge::monitor::memory::Memory;
 use crate::judge::monitor::target::Target;
 use crate::process::lock::Lock;
@@ -31,6 +33,7 @@ pub struct Contents {
     pub targets: Vec<Loaded>,
     pub host: Option<HostFile>,
     pub charts: Charts,
+    pub incidents: Vec<Kept>,
     /// Files that cannot be used, and why.
     pub unusable: Vec<(String, String)>,
 }
@@ -90,7 +93,14 @@ pub fn load(folder: &Path) -> io::Result<Contents> {
         contents.targets.push(Loaded { file: Some(name), memory: file.target.memory, is_in_step });
     }
     contents.add_format_1(folder)?;
+    contents.add_incidents(folder)?;
     Ok(contents)
+}
+
+/// Its incidents alone.
+pub fn load_incidents(folder: &Path) -> io::Result<Contents> {
+    let mut contents = Contents::default();
+    contents.add_incidents(folder).map(|()| contents)
 }
 
 fn read_target(file: &Value) -> serde_json::Result<TargetFile<Target>> {
@@ -101,6 +111,18 @@ fn read_target(file: &Value) -> serde_json::Result<TargetFile<Target>> {
 }
 
 impl Contents {
+    fn add_incidents(&mut self, folder: &Path) -> io::Result<()> {
+        for place in 0..MOST_KEPT {
+            let formats = format3::FORMAT..=format3::FORMAT;
+            if let Some(file) =
+                self.read(folder, &incidents::file_name(place), formats, |file| IncidentFile::deserialize(file))?
+            {
+                self.incidents.push(file.kept.at(place));
+            }
+        }
+        Ok(())
+    }
+
     /// Its file is left as it is, and counts for the targets that have none of their own.
     fn add_format_1(&mut self, folder: &Path) -> io::Result<()> {
         let charts = std::mem::take(&mut self.charts);

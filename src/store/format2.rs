@@ -29,6 +29,7 @@ pub const FORMAT: u64 = 2;
 pub fn read(target: &Value) -> serde_json::Result<Memory> {
     let old = Target::deserialize(target)?;
     Ok(Memory {
+        has_neighbour: false,
         spec: old.spec,
         workloads: old.workloads.into_iter().map(Workload::migrate).collect(),
         heartbeat: old.heartbeat.map(Heartbeat::migrate).unwrap_or_default(),

@@ -16,6 +16,7 @@ mod format2;
 pub mod format3;
 pub mod history;
 pub mod host_report;
+pub mod incidents;
 mod migration;
 pub mod reports;
 

@@ -68,3 +68,14 @@ def cgroup(name: str | None = None) -> Iterator[Cgroup]:
         yield group
     finally:
         wait_for(removed, "the cgroup to empty")
+
+
+@contextlib.contextmanager
+def unit(name: str, device: Path) -> Iterator[Cgroup]:
+    """A group as systemd makes one, whose I/O on the device is counted."""
+    with cgroup(unused_name() + ".slice") as parent:
+        if not IS_VERSION_1:
+            (parent.folder / "cgroup.subtree_control").write_text("+io")
+        # Version 1 counts nothing on a device until some group has had a limit there.
+        with parent.limited(device, "wiops", 10**6), cgroup(f"{parent.name}/{name}") as group:
+            yield group

@@ -16,6 +16,9 @@ def test_a_writer_that_is_held_at_its_limit_is_a_finding(folder, model):
             assert (finding["kind"], finding["subject"]) == ("application_throttled", group.name)
             assert f"its own limit on {disk.device.name}, " in finding["message"]
             assert "(wiops=20)" in finding["message"]
+            wait_for(lambda: daemon.first_target()["rule"] == "application_throttled", "the verdict")
+            assert daemon.first_target()["verdict"] == "degraded"
+            assert daemon.control("status", "--fail-on", "degraded").returncode == 1
             metrics = daemon.metrics()
             assert metrics.findings() == {"application_throttled"}
             assert metrics.value("diskprobe_application_up", cgroup=group.name) == 1

@@ -101,6 +101,64 @@ def test_targets_come_and_go_with_their_mounts_and_keep_to_one_budget(folder):
         assert files_under(disk.path) == []
 
 
+def test_a_target_reports_a_filesystem_that_fails_and_leaves_one_that_is_emptied(folder):
+    with (
+        filesystem(folder / "broken", "xfs") as broken,
+        filesystem(folder / "emptied", size_mib=64) as emptied,
+    ):
+        for disk in broken, emptied:
+            (disk.path / "app").mkdir()
+        with Patient(folder, config=discovering(folder, interval="200ms")) as daemon:
+            for disk in broken, emptied:
+                daemon.goes_on_probing(str(disk.path), runs=1)
+            sh("xfs_io", "-x", "-c", "shutdown", broken.path)
+            (emptied.path / "app").rmdir()
+            wait_for(lambda: files_under(emptied.path) == ["lost+found"], "the scratch files to go")
+            daemon.wait_for_run("failed", target=str(broken.path))
+            daemon.reload(discovering(folder, interval="200ms"))
+            assert targets(daemon) == [str(broken.path)]
+            assert daemon.control("status").returncode == 1
+
+
+def test_a_named_target_protects_its_disk_through_a_link_and_through_the_reload_that_excludes_it(
+    folder, ext4
+):
+    (ext4.path / "probe").mkdir()
+    (folder / "link").symlink_to(ext4.path)
+    config = discovering(folder, interval="200ms", targets=[{"name": "named", "path": folder / "link/probe"}])
+    with Patient(folder, config=config) as daemon:
+        daemon.goes_on_probing("named")
+        assert daemon.filesystem(ext4.path)["target"] == "named"
+        config["targets"], config["discover"]["exclude"] = [], [ext4.path]
+        daemon.reload(config)
+        assert (targets(daemon), daemon.status()["filesystems"]) == ([], [])
+    assert "discovered" not in daemon.log.read_text()
+    assert not (ext4.path / ".diskprobe").exists()
+
+
+def test_a_new_disk_is_paused_with_all_the_others_and_a_known_one_only_by_its_own_pause(
+    folder, ext4, partitions
+):
+    def pauses():
+        return {each["name"]: bool(each["pause"]) for each in daemon.status()["targets"]}
+
+    (ext4.path / "app").mkdir()
+    (folder / "named").mkdir()
+    named = {"name": "named", "path": folder / "named", "workloads": ["direct_read_1"]}
+    with Patient(folder, config=discovering(folder, targets=[named])) as daemon:
+        wait_for(lambda: str(ext4.path) in pauses(), "the discovered target")
+        assert daemon.control("pause", "--target", "named").returncode == 0
+        daemon.stop()
+        daemon.start()
+        assert pauses() == {"named": True, str(ext4.path): False}
+        assert daemon.control("pause").returncode == 0
+        daemon.stop()
+        (partitions[0] / "app").mkdir()
+        daemon.start()
+        assert pauses() == {"named": True, str(ext4.path): True, str(partitions[0]): True}
+    assert files_under(partitions[0]) == ["app", "lost+found"]
+
+
 def test_prepare_lets_a_daemon_without_root_probe(folder, ext4):
     (ext4.path / "app").mkdir()
     (folder / "dead").mkdir()
@@ -108,7 +166,10 @@ def test_prepare_lets_a_daemon_without_root_probe(folder, ext4):
     with silent_server(folder / "dead", "fuse.sshfs"):
         (folder / "state").mkdir()
         with Patient(folder, config=config, wrapper=AS_NOBODY) as daemon:
-            assert f"diskprobe prepare --owner {NOBODY}" in daemon.filesystem(ext4.path)["not_probed"]
+            advice = (
+                f"diskprobe prepare --owner {NOBODY} --state-dir {daemon.state} --config {daemon.config}`"
+            )
+            assert advice in daemon.filesystem(ext4.path)["not_probed"]
             assert f"would make {ext4.path}/.diskprobe" in prepare(folder, config, "--dry-run").stdout
             assert (files_under(ext4.path), (folder / "state").stat().st_uid) == (["app", "lost+found"], 0)
             assert f"made {ext4.path}/.diskprobe" in prepare(folder, config).stdout

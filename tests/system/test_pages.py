@@ -75,7 +75,9 @@ def test_the_page_of_a_live_collapse_stands_alone_and_fio_runs_its_job(folder, m
     ]:
         assert expected in text_of(done.stdout)
     assert re.findall(r'(?:href|src)="([^"]*)"|<script', done.stdout) == ["data:,"]
-    assert done.stdout.count('<polyline class="runs"') == 1
+    assert (
+        re.sub('<section id="incidents".*?</section>', "", done.stdout).count('<polyline class="runs"') == 1
+    )
     _, speed = model
     speed.request_seconds = 0
     job = run_fio(done.stdout, disk.path)[COMMITS]
@@ -112,9 +114,7 @@ def twelve_targets(disk):
 def test_twelve_targets_fit_on_a_screen_and_a_terminal(folder, ext4):
     with Daemon(folder, config=twelve_targets(ext4)) as daemon, browser_page() as page:
         page.goto(f"http://{daemon.address}/")
-        expect(
-            page.locator(".overview").get_by_text("of 12 runs; first verdict in about")
-        ).to_have_count(12)
+        expect(page.locator(".overview").get_by_text("of 12 runs; first verdict in about")).to_have_count(12)
         expect(page.locator(".overview")).to_be_in_viewport(ratio=1)
         status = f"{BINARY} status --state-dir {daemon.state}"
         coloured, plain = (

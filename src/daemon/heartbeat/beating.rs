@@ -178,17 +178,17 @@ impl<'a> Heartbeat<'a> {
             self.unjudged += 1;
         }
         if is_timed && !is_held {
-            self.hold_against_ceiling(&beat);
+            self.hold_against_ceiling(&beat, rounds.request_seconds());
         }
         self.record(beat, is_timed);
         Some(())
     }
 
-    fn hold_against_ceiling(&mut self, beat: &Beat) {
+    fn hold_against_ceiling(&mut self, beat: &Beat, request_seconds: Option<f64>) {
         let has_baseline = |target: &Tracked| target.judge.memory.heartbeat.track.baseline.is_some();
         let has_baseline = self.daemon.model().target(&self.plan.spec.name).is_some_and(has_baseline);
         if let Some(ceiling) = &mut self.ceiling
-            && ceiling.add(beat, now().uptime, has_baseline)
+            && ceiling.add(beat, now().uptime, has_baseline, request_seconds)
         {
             let missed_at = ceiling.missed_at();
             self.report(Pulse::Ceiling { missed_at });

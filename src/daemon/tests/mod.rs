@@ -31,6 +31,12 @@ fn config(folder: &Path, targets: &[(&str, &str)]) -> Config {
     Source { file: Some(file), ..Source::default() }.load().unwrap()
 }
 
+fn events(filter: &Filter, folder: &Path) -> String {
+    let mut text = String::new();
+    filter.events(folder, |line| text += &line.text()).unwrap();
+    text
+}
+
 impl Running {
     fn start(folder: TempDir, targets: &[(&str, &str)]) -> Self {
         let mut model = Model::new(config(folder.path(), targets));
@@ -76,8 +82,7 @@ impl Running {
     fn replayed(&self, name: &str, since: Option<f64>) -> Vec<(String, f64)> {
         let (filter, file) =
             (Filter { target: Some(name.into()), since, ..Filter::default() }, self.folder.path().join("all.jsonl"));
-        fs::write(&file, String::from_iter(filter.events(self.folder.path()).unwrap().iter().map(|line| line.text())))
-            .unwrap();
+        fs::write(&file, events(&filter, self.folder.path())).unwrap();
         let events = replay(&file, &self.model.config, false).unwrap().events;
         events.into_iter().map(|event| (event.state.to_string(), event.time.unwrap())).collect()
     }

@@ -256,10 +256,7 @@ impl<'a> World<'a> {
         .unwrap();
         let stored = folder::load(self.folder.path()).unwrap().targets;
         let stored = Vec::from_iter(stored.into_iter().map(|each| each.memory));
-        let (file, lines) = (
-            self.folder.path().join("all"),
-            Filter::default().events(self.folder.path()).unwrap().iter().map(|line| line.text()).collect::<String>(),
-        );
+        let (file, lines) = (self.folder.path().join("all"), super::events(&Filter::default(), self.folder.path()));
         fs::write(&file, lines).unwrap();
         let replayed = replay(&file, &self.model.config, false).unwrap().events;
         for target in self.model.running() {

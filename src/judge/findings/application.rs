@@ -4,9 +4,13 @@ use serde::{Deserialize, Serialize};
 
 use super::finding::{Finding, Problem};
 use crate::host::application::{LimitUse, Usage};
+use crate::host::cgroup::Measure;
 
-/// A throttle works in slices of time, so what it holds falls a little short of its limit.
+/// What a throttle holds falls a little short of its limit.
 const AT_LIMIT: f64 = 0.8;
+/// It lets a whole number of requests through in each slice of time, so a limit of 25 a second gives 20, and 19 gives 10.
+const SLICES_A_SECOND: u64 = 10;
+const AT_WHOLE_SLICES: f64 = 0.9;
 /// Of the latest readings, so many must be at a limit. One may be a checkpoint, and one a lull.
 const READINGS: usize = 4;
 const READINGS_AT_LIMIT: usize = 3;
@@ -38,7 +42,10 @@ impl LimitUse {
     }
 
     fn is_reached(&self) -> bool {
-        self.share().is_some_and(|share| share >= AT_LIMIT)
+        let is_of_requests = matches!(self.measure, Measure::Riops | Measure::Wiops) && self.limit > SLICES_A_SECOND;
+        let in_whole_slices = if is_of_requests { self.limit - self.limit % SLICES_A_SECOND } else { self.limit };
+        let least = (AT_LIMIT * self.limit as f64).min(AT_WHOLE_SLICES * in_whole_slices as f64);
+        self.used.is_some_and(|used| used >= least)
     }
 }
 
@@ -47,6 +54,10 @@ impl Readings {
         let kept = if reading.is_ok() { READINGS - 1 } else { 0 };
         self.usages.drain(..self.usages.len().saturating_sub(kept));
         self.error = reading.map(|usage| self.usages.push(usage)).err();
+    }
+
+    pub fn has_reached_a_limit(&self) -> bool {
+        self.usages.iter().flat_map(|usage| &usage.limits).any(LimitUse::is_reached)
     }
 
     pub fn is_news(&self, reading: &Result<Usage, String>) -> bool {
@@ -63,7 +74,8 @@ impl Readings {
             let readings = self.usages.iter().flat_map(|usage| &usage.limits);
             readings.filter(|each| each.is_same_limit(limit) && each.is_reached()).count() >= READINGS_AT_LIMIT
         };
-        let limit = latest.limits.iter().find(is_held_at)?.clone();
+        // A cgroup that made no request has no limits in its reading.
+        let limit = self.usages.iter().rev().flat_map(|usage| &usage.limits).find(is_held_at)?.clone();
         Some(Finding {
             subject: cgroup.into(),
             problem: Problem::ApplicationThrottled { limit, pressure: latest.pressure },

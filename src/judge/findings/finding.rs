@@ -7,6 +7,7 @@ use crate::host::cgroup::Measure;
 use crate::host::device_errors::DeviceErrors;
 use crate::host::ignored::Ignored;
 use crate::host::link::{self, Link};
+use crate::host::party::{Identity, Party};
 use crate::host::text::{drop_in, shell_word};
 use crate::judge::explain::changes::Change;
 use crate::judge::shape::Shape;
@@ -127,6 +128,9 @@ pub struct Reported {
     pub subject: String,
     #[serde(default)]
     pub message: String,
+    /// The pod or container that the message names.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub user: Option<String>,
 }
 
 /// Advice that is safe to paste: without `--target` it would act on every target.
@@ -180,7 +184,13 @@ impl Finding {
     }
 
     pub fn report(&self, target: &str) -> Reported {
-        Reported { kind: self.kind(), target: target.into(), subject: self.subject.clone(), message: self.message() }
+        Reported {
+            kind: self.kind(),
+            target: target.into(),
+            subject: self.subject.clone(),
+            message: self.message(),
+            user: None,
+        }
     }
 
     /// With the way out, where a baseline is what it is held against.
@@ -264,8 +274,9 @@ impl Finding {
                 let owner = if cgroup == subject { "its own limit".into() } else { format!("the limit of {cgroup}") };
                 let waits = pressure.map(|share| format!(", and waits for I/O {:.0}% of the time", 100.0 * share));
                 format!(
-                    "{subject} is held at {owner} on {device}, {} ({measure}={limit}){}",
+                    "{subject} is held at {owner} on {device}, {} ({measure}={limit}){}{}",
                     amount(*measure, *limit as f64),
+                    who_sets(cgroup, *measure).unwrap_or_default(),
                     waits.unwrap_or_default()
                 )
             }
@@ -278,6 +289,20 @@ impl Finding {
             ),
             Problem::RunRefused { workload, why, .. } => format!("{workload}: {why}"),
         }
+    }
+}
+
+/// The usual way to give such a cgroup that limit. The kernel does not record who wrote it.
+fn who_sets(cgroup: &str, measure: Measure) -> Option<String> {
+    let property = match measure {
+        Measure::Rbps => "IOReadBandwidthMax",
+        Measure::Wbps => "IOWriteBandwidthMax",
+        Measure::Riops => "IOReadIOPSMax",
+        Measure::Wiops => "IOWriteIOPSMax",
+    };
+    match Party::of(cgroup).identity {
+        Identity::Pod(_) | Identity::Container(_) => Some(", which its container runtime sets".into()),
+        Identity::Named(name) => (name != cgroup).then(|| format!(", which systemd sets from {property}")),
     }
 }
 

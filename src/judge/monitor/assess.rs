@@ -74,6 +74,10 @@ pub fn assess(target: &Target, now: Time) -> Assessment {
         assessment.suspects = suspects(memory, &assessment, movements);
         assessment.lost_time = lost_time(memory, &assessment);
     }
+    if target.throttled_since.is_some() && assessment.verdict.state <= State::Learning {
+        assessment.verdict =
+            Verdict { since: target.throttled_since, ..Verdict::new(Rule::ApplicationThrottled, None) };
+    }
     assessment
 }
 

@@ -15,7 +15,8 @@ use crate::judge::explain::suspects::Suspect;
 use crate::judge::explain::symptom::Symptom;
 use crate::judge::findings::application::Application;
 use crate::judge::findings::finding::Reported;
-use crate::judge::gate::Objection;
+use crate::judge::gate::{Ground, Objection};
+use crate::judge::users::user::Usage;
 use crate::judge::verdict::{Rule, State, Verdict};
 use crate::probe::run::{Outcome, Reason, Run};
 use crate::probe::workload::{Speed, WorkloadSpec};
@@ -46,6 +47,9 @@ pub struct Assessment {
     pub workloads: Vec<WorkloadAssessment>,
     pub heartbeat: Option<HeartbeatAssessment>,
     pub application: Option<Application>,
+    /// The daemon adds this.
+    #[serde(flatten)]
+    pub usage: Usage,
     /// Present while the verdict is degraded or collapsed.
     pub lost_time: Option<LostTime>,
     /// From the normal settings to today's.
@@ -221,7 +225,10 @@ impl Assessment {
 
     pub fn objections(&self) -> impl Iterator<Item = Objection> {
         let states = self.verdicts().filter_map(|(of, verdict)| Objection::to_state(&self.name, of, verdict.state));
-        states.chain(self.findings.iter().flat_map(Objection::to_finding))
+        let is_throttled = self.verdict.rule == Rule::ApplicationThrottled;
+        let throttled =
+            is_throttled.then(|| Objection::new(Ground::Degraded, &self.name, "the application is throttled"));
+        states.chain(throttled).chain(self.findings.iter().flat_map(Objection::to_finding))
     }
 
     /// Of the workloads under the target's rule, the one that is furthest from its baseline.
@@ -235,6 +242,11 @@ impl Assessment {
         let of_beat = self.heartbeat.as_ref().and_then(|heartbeat| heartbeat.waiting_seconds).map(|_| Reason::Deadline);
         let of_runs = self.workloads.iter().filter_map(|workload| workload.reason).filter(|reason| reason.is_failure());
         of_runs.chain(of_beat).max_by_key(|reason| reason.outcome())
+    }
+
+    /// Whether the storage is slow, with or without an excuse.
+    pub fn is_slow(&self) -> bool {
+        self.verdicts().any(|(_, verdict)| verdict.state.is_slow() || verdict.rule == Rule::SlowUnderLoad)
     }
 
     pub fn is_provisional(&self) -> bool {

@@ -18,6 +18,7 @@ const BEATS_TO_END: usize = 12;
 const LEAST_GAP_SECONDS: f64 = 0.5;
 /// From this depth of the queue on, somebody else was ahead of a beat for much of its time.
 const SHARED_DEPTH: f64 = 1.5;
+const LEAST_FILLED_SHARE: f64 = 0.25;
 
 #[derive(Debug)]
 pub struct Ceiling {
@@ -27,11 +28,14 @@ pub struct Ceiling {
     beats: VecDeque<(f64, f64)>,
 }
 
-/// A beat behind a queue that a sound disk would have been no quicker with says nothing either way.
-fn is_explained(beat: &Beat) -> bool {
+/// A beat behind a queue that a sound disk would have been no quicker with says nothing either way. Where runs have
+/// shown that this disk's requests are quick, it takes that many more of them.
+fn is_explained(beat: &Beat, request_seconds: Option<f64>) -> bool {
     let Some(traffic) = beat.during else { return false };
-    let work = Work { traffic, seconds: beat.seconds, busy_seconds: beat.seconds };
-    work.depth() >= SHARED_DEPTH && work.slowness(0.0).is_none()
+    let work = Work { traffic, seconds: beat.seconds, busy_seconds: beat.seconds, was_stuck: false };
+    work.depth() >= SHARED_DEPTH
+        && work.slowness(0.0).is_none()
+        && request_seconds.is_none_or(|each| work.filled_seconds(each) >= LEAST_FILLED_SHARE * beat.seconds)
 }
 
 impl Ceiling {
@@ -40,10 +44,10 @@ impl Ceiling {
     }
 
     /// True if the ceiling has just been missed, or has stopped being so.
-    pub fn add(&mut self, beat: &Beat, uptime: f64, has_baseline: bool) -> bool {
+    pub fn add(&mut self, beat: &Beat, uptime: f64, has_baseline: bool, request_seconds: Option<f64>) -> bool {
         let seconds = beat.seconds - beat.cpu_wait_seconds;
         let is_too_soon = self.beats.front().is_some_and(|(last, _)| uptime - last < LEAST_GAP_SECONDS);
-        if is_too_soon || (seconds > self.limit_seconds && is_explained(beat)) {
+        if is_too_soon || (seconds > self.limit_seconds && is_explained(beat, request_seconds)) {
             return false;
         }
         self.beats.push_front((uptime, seconds));

@@ -55,6 +55,10 @@ pub enum Event {
     Application {
         usage: Result<Usage, String>,
     },
+    /// A user of its disks is new, or far over its usual share; or none is any longer.
+    Neighbour {
+        is_there: bool,
+    },
     Commanded {
         command: Command,
     },

@@ -44,6 +44,8 @@ pub struct Memory {
     pub is_block_device: bool,
     pub home: Option<Home>,
     pub sharing: Sharing,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub has_neighbour: bool,
     /// Of the rounds.
     pub ledger: Ledger,
     pub holds: Holds,
@@ -142,7 +144,7 @@ impl Memory {
 
     pub fn terms(&self, workload: &WorkloadMemory) -> Terms {
         let floor = self.spec.floors.get(workload.name()).map(|floor| *floor as f64);
-        let usual_gap_seconds = self.spec.starts_quickly.then(|| self.spec.interval.as_secs_f64());
+        let usual_gap_seconds = self.spec.starts_quickly.then_some(self.spec.interval.as_secs_f64());
         Terms { limits: self.spec.thresholds, signal: Signal::Runs { floor }, usual_gap_seconds }
     }
 
@@ -169,6 +171,14 @@ impl Memory {
         self.number_expires(workload).is_some_and(|expires| now.uptime <= expires) && self.stall().is_none()
     }
 
+    /// The ratio of the latest run, if that is deep and a neighbour is there. Load starts no confirming runs, so the
+    /// track would go on saying healthy for half an hour.
+    fn slowed_by_neighbour(&self, workload: &WorkloadMemory) -> Option<f64> {
+        let latest = workload.track.recent.last()?;
+        let ratio = latest.rate() / workload.baseline_rate()?;
+        (self.has_neighbour && ratio * latest.range.likely < self.spec.thresholds.deep()).then_some(ratio)
+    }
+
     /// What its track says, unless that is not current. A slow verdict stands through anything.
     pub fn rule(&self, workload: &WorkloadMemory, now: Time) -> Rule {
         let rule = workload.track.rule(&self.terms(workload));
@@ -187,6 +197,8 @@ impl Memory {
             Rule::Stale
         } else if self.holds.active_hold(now).is_some() {
             Rule::Held
+        } else if has_number && self.slowed_by_neighbour(workload).is_some() {
+            Rule::SlowUnderLoad
         } else if rule == Rule::WithinBaseline && is_unconfirmed {
             Rule::AwaitingRuns
         } else if has_number || matches!(rule.state(), State::Learning | State::Faster) {
@@ -199,9 +211,11 @@ impl Memory {
     pub fn verdict(&self, workload: &WorkloadMemory, now: Time) -> Verdict {
         let typical = workload.track.typical(&self.terms(workload));
         let ratio = typical.zip(workload.baseline_rate()).map(|(typical, normal)| typical.bytes_per_second / normal);
+        let rule = self.rule(workload, now);
+        let ratio = if rule == Rule::SlowUnderLoad { self.slowed_by_neighbour(workload).or(ratio) } else { ratio };
         // A state that only the passing of time has brought began when the number expired.
         let overdue = self.number_expires(workload).map_or(0.0, |expires| (now.uptime - expires).max(0.0));
-        Verdict::new(self.rule(workload, now), ratio).following(workload.announced, now.unix - overdue)
+        Verdict::new(rule, ratio).following(workload.announced, now.unix - overdue)
     }
 
     pub fn heartbeat_verdict(&self, now: Time) -> Option<Verdict> {

@@ -9,6 +9,7 @@ pub mod ceiling;
 pub mod event;
 pub mod heartbeat;
 pub mod holds;
+pub mod incidents;
 pub mod memory;
 pub mod notes;
 pub mod pace;

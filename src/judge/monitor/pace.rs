@@ -72,6 +72,11 @@ impl CostOfRounds {
         ((of_all / (MOST_SHARE_OF_ROUNDS * spec.interval.as_secs_f64())) as u32).min(MOST_SKIPPED_ROUNDS)
     }
 
+    /// None until a direct run has shown it.
+    pub fn request_seconds(self) -> Option<f64> {
+        (self.request_seconds > 0.0).then_some(self.request_seconds)
+    }
+
     /// The least gap between so many first rounds. On a slow disk it comes close to the interval.
     pub fn first_gap_seconds(self, rounds: usize, interval_seconds: f64) -> f64 {
         let of_all = self.full_seconds * (1.0 + self.other_targets) * (rounds - 1) as f64;

@@ -43,6 +43,8 @@ pub struct Target {
     /// Of the workloads that the config names.
     pub runs: BTreeMap<String, Box<LatestRuns>>,
     pub application: Readings,
+    /// Unix time from which its `cgroup` has been held at a limit.
+    pub throttled_since: Option<f64>,
     pub acceptance: Option<Acceptance>,
     actions: Vec<Action>,
 }
@@ -88,6 +90,7 @@ impl Target {
             Event::Heartbeat(Pulse::Failed(failure)) => {
                 memory.heartbeat.failure.as_ref() != Some(failure) || memory.heartbeat.is_stalled
             }
+            Event::Neighbour { is_there } => memory.has_neighbour != *is_there,
             Event::Application { usage } => self.application.is_news(usage),
             _ => true,
         }
@@ -105,8 +108,12 @@ impl Target {
             Event::Ran(run) => self.take_run(now, *run),
             Event::Heartbeat(pulse) => self.take_pulse(now, pulse),
             Event::Application { usage } => self.application.add(usage),
+            Event::Neighbour { is_there } => self.take_neighbour(now, is_there),
             Event::Commanded { command } => self.take_command(now, command),
         }
+        let is_throttled =
+            self.memory.spec.cgroup.as_ref().is_some_and(|name| self.application.finding(name).is_some());
+        self.throttled_since = is_throttled.then(|| self.throttled_since.unwrap_or(now.unix));
         if let Some(acceptance) = accept::go_on(&mut self.memory, &self.runs, now) {
             self.end_accept(now, acceptance);
         }
@@ -119,6 +126,7 @@ impl Target {
         self.memory.workloads.iter_mut().for_each(WorkloadMemory::forget_latest_run);
         (self.memory.last_run_uptime, self.kernel, self.placement) = (None, None, Placement::default());
         self.runs.clear();
+        self.memory.has_neighbour = false;
         self.memory.heartbeat.stop(None);
         self.application = Readings::default();
         if self.memory.boot_id.is_none() {
@@ -278,6 +286,15 @@ impl Target {
                 self.note(now, NoteKind::Verdict, message);
             }
             self.actions.push(Action::Save);
+        }
+    }
+
+    /// A round shows what a neighbour costs. One that comes and goes must not make them frequent.
+    fn take_neighbour(&mut self, now: Time, is_there: bool) {
+        self.memory.has_neighbour = is_there;
+        let is_stale = |last: f64| now.uptime - last >= self.memory.interval_seconds() / 2.0;
+        if is_there && self.memory.last_run_uptime.is_some_and(is_stale) {
+            self.request_round();
         }
     }
 

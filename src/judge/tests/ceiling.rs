@@ -22,7 +22,11 @@ fn beat(seconds: f64, others: u64, wait: f64) -> Beat {
 /// The times at which the ceiling turned.
 fn turns(beats: impl IntoIterator<Item = (f64, Beat)>, has_baseline: bool) -> Vec<f64> {
     let mut ceiling = Ceiling::new(0.25, false);
-    beats.into_iter().filter(|(time, beat)| ceiling.add(beat, *time, has_baseline)).map(|(time, _)| time).collect()
+    beats
+        .into_iter()
+        .filter(|(time, beat)| ceiling.add(beat, *time, has_baseline, None))
+        .map(|(time, _)| time)
+        .collect()
 }
 
 fn each_second(seconds: std::ops::Range<u32>, beat: Beat) -> impl Iterator<Item = (f64, Beat)> {
@@ -70,4 +74,20 @@ fn its_verdict_stands_through_a_reboot_until_the_ceiling_is_raised() {
     host.spec.heartbeat = with_ceiling(500);
     host.reload();
     assert_eq!(host.verdict(), State::Healthy);
+}
+
+#[test]
+fn many_clients_that_wait_for_one_flush_are_no_excuse_on_a_disk_whose_requests_are_quick() {
+    let during = Traffic {
+        writes: Requests { count: 128, millis: 64 * 700 },
+        flushes: Some(Requests { count: 2, millis: 700 }),
+        written_bytes: 64 * 4096,
+        ..Traffic::default()
+    };
+    let crowded = Beat { seconds: 0.7, during: Some(during), ..Beat::default() };
+    for (request_seconds, is_missed) in [(0.0002, true), (0.01, false)] {
+        let mut ceiling = Ceiling::new(0.25, false);
+        let has_turned = (0..60).any(|time| ceiling.add(&crowded, time.into(), false, Some(request_seconds)));
+        assert_eq!(has_turned, is_missed);
+    }
 }

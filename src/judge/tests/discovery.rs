@@ -11,7 +11,8 @@ use crate::probe::survey::{Claim, Survey};
 use crate::units::{GIB, MIB};
 
 const PODS: &str = "/var/lib/kubelet/pods";
-const TERMS: Terms = Terms { user: 990, file_size: 64 * MIB, min_free: FreeFloor::Automatic, most_targets: 8 };
+const TERMS: Terms =
+    Terms { user: 990, file_size: 64 * MIB, min_free: FreeFloor::Automatic, most_targets: 8, may_begin: true };
 
 /// Each mount is `DEVICE ROOT MOUNTPOINT FSTYPE`, and may have options after that.
 fn tree(mounts: &[&str]) -> Tree {
@@ -54,13 +55,14 @@ struct Host {
     filesystems: Vec<Watched>,
     sites: Vec<Site>,
     learnt: &'static str,
+    running: &'static str,
 }
 
 impl Host {
     fn new(mounts: &[&str]) -> Self {
         let tree = tree(mounts);
         let snapshot = &mut tree.snapshot();
-        let mut host = Self { filesystems: Vec::new(), sites: Vec::new(), learnt: "" };
+        let mut host = Self { filesystems: Vec::new(), sites: Vec::new(), learnt: "", running: "" };
         for listed in inventory::list(snapshot, &Scope::default()) {
             let is_state_folder = listed.mount.mountpoint == "/";
             let path = if is_state_folder { "/var/lib/diskprobe".into() } else { listed.mount.mountpoint.clone() };
@@ -80,7 +82,7 @@ impl Host {
             holds_state: site.is_state_folder,
             site: Some(site),
             is_learnt: filesystem.mountpoint() == self.learnt,
-            is_running: false,
+            is_running: filesystem.mountpoint() == self.running,
         }));
         choose(&candidates, named, terms).into_iter().map(|answer| answer.map(|it| (it.path, it.file_size))).collect()
     }
@@ -210,4 +212,14 @@ fn a_disk_has_one_target_and_keeps_the_one_that_it_had() {
     assert_eq!(host.probed(&[], Terms { most_targets: 2, ..TERMS }), ["/var/lib/diskprobe", "/two"]);
     let named = [Named { name: "/wal", path: "/one/probe".into(), disks: vec!["sdb".into()] }];
     assert_eq!(host.probed(&named, TERMS), ["/var/lib/diskprobe"]);
+}
+
+#[test]
+fn a_target_stays_when_its_filesystem_fails_and_goes_when_an_application_takes_the_root() {
+    let mut host = Host::new(&["8:32 / /data ext4 ro"]);
+    host.running = "/data";
+    host.sites[1].survey = Ok(Survey { is_writable: false, scratch_owner: Some(TERMS.user), ..safe_root() });
+    assert_eq!(host.probed(&[], Terms { may_begin: false, ..TERMS }), ["/data"]);
+    host.sites[1].survey = Ok(Survey { has_files: true, ..safe_root() });
+    assert!(host.answers(&[], TERMS)[1].as_ref().is_err_and(NotProbed::wants_no_scratch));
 }

@@ -9,7 +9,7 @@ use crate::judge::explain::lost_time::LostTime;
 use crate::judge::findings::finding::Kind;
 use crate::judge::monitor::event::Event;
 use crate::judge::sample::Sample;
-use crate::judge::verdict::State;
+use crate::judge::verdict::{Rule, State};
 use crate::probe::run::{Evidence, Latency, Load, Run, Timing};
 
 /// Milliseconds of each of 100 commits, while others make `foreign` times as many.
@@ -130,11 +130,13 @@ fn an_application_that_stays_at_its_limit_is_a_finding_and_a_checkpoint_is_not()
     };
     assert!(after(&[50.0, 200.0, 200.0, 50.0, 50.0, 200.0]).0.findings.is_empty());
     let (held, summary) = after(&[198.0, 196.0]);
-    assert_eq!((held.findings[0].kind, held.verdict.state), (Kind::ApplicationThrottled, State::Healthy));
+    assert_eq!((held.findings[0].kind, held.verdict.state), (Kind::ApplicationThrottled, State::Degraded));
+    assert_eq!((held.verdict.rule, held.objections().count()), (Rule::ApplicationThrottled, 2));
     assert_eq!(
         held.findings[0].message,
         "/db is held at its own limit on sda, 200 writes a second (wiops=200), and waits for I/O 90% of the time"
     );
-    assert!(summary.starts_with("the application is held at an I/O limit"));
-    assert!(after(&[20.0, 20.0]).0.findings.is_empty());
+    assert_eq!(summary, "the application is held at an I/O limit of its cgroup");
+    let (free, _) = after(&[20.0, 20.0]);
+    assert_eq!((free.findings.len(), free.verdict.state), (0, State::Healthy));
 }

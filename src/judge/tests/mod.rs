@@ -7,6 +7,7 @@ mod ceiling;
 mod discovery;
 mod evidence;
 mod holds;
+mod incidents;
 mod levels;
 mod loads;
 mod lost_time;
@@ -16,6 +17,7 @@ mod quick_start;
 mod recordings;
 mod schedule;
 mod settings;
+mod users;
 mod watching;
 
 use std::time::Duration;

@@ -113,14 +113,15 @@ impl Machine {
     fn nfs(
         &mut self,
         seconds: usize,
-        Nfs { connects, sends, replies, writes, leases, revalidations }: Nfs,
+        Nfs { connects, sends, replies, writes, leases, revalidations, waiting, returns }: Nfs,
     ) -> Condition {
         let mountstats = format!(
             "device /dev/sda1 mounted on / with fstype ext4\n\
              device filer:/export mounted on /nfs with fstype nfs4 statvers=1.1\n\
              \topts:\trw,vers=4.2\n\tevents:\t{revalidations} 7 0 0\n\
-             \txprt:\ttcp 726 0 {connects} 0 3 {sends} {replies} 0 900 0 2 0 0\n\tper-op statistics\n\
+             \txprt:\ttcp 726 0 {connects} 0 3 {sends} {replies} 0 900 0 2 0 {waiting}\n\tper-op statistics\n\
              \t       WRITE: {writes} {writes} 0 4096 100 0 {writes} {writes} 0\n\
+             \t DELEGRETURN: {returns} {returns} 0 100 100 0 1 1 0\n\
              \t    SEQUENCE: {leases} {leases} 0 100 100 0 1 1 0\n"
         );
         for _ in 0..seconds {
@@ -147,9 +148,12 @@ struct Nfs {
     writes: u64,
     leases: u64,
     revalidations: u64,
+    waiting: u64,
+    returns: u64,
 }
 
-const CALM: Nfs = Nfs { connects: 1, sends: 100, replies: 100, writes: 90, leases: 10, revalidations: 5 };
+const CALM: Nfs =
+    Nfs { connects: 1, sends: 100, replies: 100, writes: 90, leases: 10, revalidations: 5, waiting: 0, returns: 0 };
 
 #[test]
 fn a_hang_is_a_stall_within_twenty_seconds_and_ends_with_its_requests() {
@@ -249,9 +253,9 @@ fn nfs_is_stalled_while_its_requests_go_unanswered_though_its_lease_is_renewed()
     assert_eq!(machine.nfs(60, CALM), Watched);
     let waiting = Nfs { sends: 108, replies: 104, writes: 94, ..CALM };
     assert_eq!(machine.nfs(17, waiting), Stalled);
-    assert_eq!(machine.nfs(1, Nfs { sends: 109, replies: 105, leases: 11, ..waiting }), Stalled);
+    assert_eq!(machine.nfs(1, Nfs { sends: 109, replies: 105, leases: 11, waiting: 4, ..waiting }), Stalled);
     // The four were sent again on a new connection, so the first four sends never get a reply.
-    let recovered = Nfs { connects: 2, sends: 113, replies: 109, writes: 98, leases: 11, ..CALM };
+    let recovered = Nfs { connects: 2, sends: 113, replies: 109, writes: 98, leases: 11, waiting: 4, ..CALM };
     assert_eq!(machine.nfs(1, recovered), Watched);
     assert_eq!(machine.nfs(60, recovered), Watched);
     assert_eq!(machine.nfs(17, Nfs { sends: 114, ..recovered }), Stalled);
@@ -264,12 +268,40 @@ fn nfs_that_lost_replies_long_ago_is_calm_and_one_with_no_connection_is_stalled_
     assert_eq!(machine.nfs(17, Nfs { revalidations: 6, ..scarred }), Stalled);
 }
 
+#[test]
+fn an_answer_to_the_servers_own_call_is_no_request_in_flight() {
+    let mut machine = Machine::new();
+    machine.nfs(5, CALM);
+    let recalled = Nfs { sends: 102, replies: 101, returns: 1, ..CALM };
+    assert_eq!(machine.nfs(60, recalled), Watched);
+    // A call that nothing follows is known for what it was at the next renewal.
+    machine.nfs(5, Nfs { sends: 103, ..recalled });
+    assert_eq!(machine.nfs(60, Nfs { sends: 104, replies: 102, leases: 11, ..recalled }), Watched);
+}
+
+#[test]
+fn clients_that_wait_for_a_slow_flush_together_do_not_excuse_it() {
+    let six = Second { requests: 6.0 / 0.35, wait: 0.35, in_flight: 6, ..committing(0.35) };
+    assert_eq!(Machine::new().run(70, &[("sdb", six)]), Slow);
+}
+
+#[test]
+fn a_disk_that_takes_longer_than_a_span_for_each_request_is_slow_between_its_stalls() {
+    let mut machine = Machine::new();
+    for _ in 0..8 {
+        machine.run(16, &[("sdb", HUNG)]);
+        machine.run(1, &[("sdb", Second { requests: 1.0, wait: 17.0, in_flight: 1, ..IDLE })]);
+    }
+    assert_eq!(machine.state("/mirror"), Slow);
+}
+
 proptest! {
     #![proptest_config(ProptestConfig { cases: 48, ..crate::testing::seeded() })]
 
     #[test]
-    fn no_queue_makes_a_sound_disk_slow(service in 1e-4..0.04, depth in 1.0..1024.0, bytes_each in 512.0..1e6, per_flush in 1.0..500.0) {
-        // Its flush waits for the queue, and then for the cache to empty.
+    fn no_queue_makes_a_sound_disk_slow(service in 1e-4..0.04, depth in 1.0..1024.0, bytes_each in 4096.0..1e6, more in 1.0..500.0) {
+        // Its flush waits for the queue, and then for the cache to empty. So a whole queue passes between two.
+        let per_flush = depth + more;
         let service = service + bytes_each / 50e6;
         let flush_wait = service * depth + per_flush * 0.005;
         let second = Second { bytes_each, flushes: 1.0 / service / per_flush, flush_wait, ..saturated(service, depth) };

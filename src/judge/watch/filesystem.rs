@@ -8,11 +8,13 @@ use super::meter::Meters;
 use super::stack::Stack;
 use super::waits::Slowness;
 use crate::host::inventory::Filesystem;
+use crate::host::route::Route;
 use crate::host::snapshot::Snapshot;
 use crate::host::storage::Storage;
 use crate::judge::findings::finding::{Kind, Reported};
 use crate::judge::findings::search;
 use crate::judge::gate::{Ground, Objection};
+use crate::judge::users::user::Usage;
 use crate::stats;
 
 /// Of `stall_after`, so that a stall is on a scrape by then.
@@ -37,6 +39,7 @@ pub struct Facts {
     pub stacks: Vec<Stack>,
     /// The names of the disks that hold its files.
     pub disks: Vec<String>,
+    pub route: Option<Route>,
     pub is_removable: bool,
     pub is_in_memory: bool,
     pub is_read_only: bool,
@@ -52,6 +55,7 @@ impl Facts {
         Self {
             stacks: Stack::of(&storage),
             disks: storage.data_disks().iter().map(|disk| disk.counted_as().clone()).collect(),
+            route: Route::of(&storage),
             is_removable: storage.disks.iter().any(|disk| snapshot.devices.is_removable(&disk.name)),
             is_in_memory: storage.disks.iter().any(|disk| disk.is_memory()),
             is_read_only: search::is_read_only(&storage),
@@ -85,11 +89,14 @@ pub struct FilesystemStatus {
     pub since: Option<f64>,
     /// 0 unless it is stalled. None where the kernel does not count its requests.
     pub stall_seconds: Option<f64>,
+    /// It stays through the short stalls of a very slow disk.
     pub slow: Option<Slowness>,
     /// These two are means of the last minute, and none while it is idle.
     pub requests_per_second: Option<f64>,
     pub wait_seconds: Option<f64>,
     pub findings: Vec<Reported>,
+    #[serde(flatten)]
+    pub usage: Usage,
     pub target: Option<String>,
     pub not_probed: Option<String>,
 }
@@ -133,6 +140,10 @@ impl Watched {
 
     pub fn findings(&self) -> &[Reported] {
         self.facts.as_ref().map_or(&[], |facts| &facts.findings)
+    }
+
+    pub fn route(&self) -> Option<&Route> {
+        self.facts.as_ref()?.route.as_ref()
     }
 
     pub fn disks(&self) -> &[String] {
@@ -183,11 +194,12 @@ impl Watched {
             state: self.condition,
             since: self.since,
             stall_seconds: self.stall_seconds(meters).map(|all| if is_stalled { stats::rounded(all) } else { 0.0 }),
-            slow: if self.condition == Condition::Slow { self.slowness } else { None },
+            slow: self.slowness,
             requests_per_second: (requests > 0.0).then(|| stats::rounded(rate)),
             // The kernel counts whole milliseconds, so a few fast requests can come to none.
             wait_seconds: (requests > 0.0 && waited > 0.0).then(|| (waited / requests * 1e6).ceil() / 1e6),
             findings: self.findings().to_vec(),
+            usage: Usage::default(),
             target: None,
             not_probed: None,
         }

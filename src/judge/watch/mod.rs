@@ -26,6 +26,8 @@ pub struct Watch {
     pub meters: Meters,
     /// By meter.
     nfs: HashMap<String, Unanswered>,
+    /// Meters for the targets, which may be on no watched filesystem.
+    of_targets: Vec<String>,
     span_began: f64,
 }
 
@@ -52,7 +54,13 @@ impl Watch {
     }
 
     fn want_meters(&mut self) {
-        self.meters.want(self.filesystems.iter().flat_map(|each| &each.stacks).flat_map(|stack| &stack.all));
+        let of_filesystems = self.filesystems.iter().flat_map(|each| &each.stacks).flat_map(|stack| &stack.all);
+        self.meters.want(of_filesystems.chain(&self.of_targets));
+    }
+
+    pub fn count_for_targets(&mut self, names: Vec<String>) {
+        self.of_targets = names;
+        self.want_meters();
     }
 
     pub fn has_nfs(&self) -> bool {

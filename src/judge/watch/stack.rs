@@ -41,6 +41,10 @@ impl Stack {
         stacks
     }
 
+    pub fn disks_of(stacks: &[Self]) -> Vec<String> {
+        stacks.iter().flat_map(|stack| stack.disks.clone()).collect()
+    }
+
     /// A disk that hangs stalls an idle filesystem too. One that a mirror or another path makes up for does not.
     pub fn stall_seconds(&self, meters: &Meters) -> Option<f64> {
         let completed_at = meters.of(&self.top).map(|meter| meter.completed_at).fold(0.0, f64::max);
@@ -50,9 +54,15 @@ impl Stack {
     /// Called as a span ends.
     pub fn slowness(&self, meters: &Meters, was_slow: bool) -> Option<Slowness> {
         let spans = Vec::from_iter((0..SPANS).map(|age| self.slowness_of_span(meters, age)));
-        let lasts = spans[..SOUND_SPANS_TO_END].iter().any(Option::is_some);
-        let begins = lasts && spans.iter().flatten().count() >= SLOW_SPANS_TO_BEGIN;
-        if begins || (was_slow && lasts) { spans.into_iter().flatten().next() } else { None }
+        let was_stuck =
+            |age| meters.of(&self.all).any(|meter| meter.spans.get(age).is_some_and(|work: &Work| work.was_stuck));
+        let is_bad = |age: &usize| spans[*age].is_some() || was_stuck(*age);
+        let lasts = (0..SOUND_SPANS_TO_END).any(|age| is_bad(&age));
+        // The requests that end one stall are not a slow disk.
+        let recurs =
+            spans.iter().rposition(Option::is_some) > spans.iter().position(Option::is_some).map(|age| age + 1);
+        let begins = recurs && (0..SPANS).filter(is_bad).count() >= SLOW_SPANS_TO_BEGIN;
+        if lasts && (begins || was_slow) { spans.into_iter().flatten().next() } else { None }
     }
 
     fn slowness_of_span(&self, meters: &Meters, age: usize) -> Option<Slowness> {
@@ -60,7 +70,7 @@ impl Stack {
         let is_busy = |work: &Work| work.busy_seconds >= LEAST_BUSY_SHARE * work.seconds;
         let disks = meters.of(&self.disks).filter_map(span);
         // A partition or a volume also waits for the queues of the others on its disks.
-        let below = disks.clone().map(|work| work.time_for_a_flush()).fold(0.0, f64::max);
+        let below = disks.clone().map(|work| work.longest_sound_wait()).fold(0.0, f64::max);
         let of_disks = disks.filter(is_busy).find_map(|work| work.slowness(0.0));
         of_disks.or_else(|| meters.of(&self.top).filter_map(span).filter(is_busy).find_map(|top| top.slowness(below)))
     }

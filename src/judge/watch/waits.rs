@@ -11,6 +11,10 @@ const LIMIT_SECONDS: f64 = 0.1;
 const REQUEST_SECONDS: f64 = 0.05;
 const BYTES_PER_SECOND: f64 = 4e6;
 const CACHED_WRITE_SECONDS: f64 = 0.01;
+const PAGE_BYTES: f64 = 4096.0;
+/// So many reads show how long the queue is. A flush may wait this many times as long as they do.
+const READS_THAT_SHOW: u64 = 8;
+const TIMES_A_READ: f64 = 3.0;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
 #[serde(rename_all = "lowercase")]
@@ -33,6 +37,8 @@ pub struct Work {
     pub traffic: Traffic,
     pub seconds: f64,
     pub busy_seconds: f64,
+    /// A request was in flight throughout, and none completed.
+    pub was_stuck: bool,
 }
 
 impl Work {
@@ -51,12 +57,31 @@ impl Work {
         self.depth() * (REQUEST_SECONDS + bytes / BYTES_PER_SECOND)
     }
 
-    /// The longest that it can make any request wait, and be sound.
-    pub fn time_for_a_flush(&self) -> f64 {
-        let Traffic { writes, written_bytes, .. } = self.traffic;
-        let cached = writes.count as f64 * CACHED_WRITE_SECONDS + written_bytes as f64 / BYTES_PER_SECOND;
-        let flushes = self.traffic.flush_count().filter(|flushes| *flushes > 0);
-        self.time_for_a_request() + flushes.map_or(0.0, |flushes| cached / flushes as f64)
+    /// Those who wait for a flush count as writes in flight, and must not be the queue that excuses it. They have no
+    /// bytes, so only requests that can have had a page are taken to be ahead of it.
+    fn time_for_a_flush(&self) -> f64 {
+        let Traffic { reads, writes, written_bytes, .. } = self.traffic;
+        let flushes = self.traffic.flush_count().unwrap_or(0).max(1) as f64;
+        let with_data = (writes.count as f64 - flushes).clamp(0.0, written_bytes as f64 / PAGE_BYTES) / flushes;
+        let ahead = self.depth().min(with_data + reads.count as f64 / flushes);
+        let by_reads = (reads.count >= READS_THAT_SHOW).then(|| TIMES_A_READ * reads.mean_seconds().unwrap_or(0.0));
+        let in_the_queue = (ahead / self.depth() * self.time_for_a_request()).min(by_reads.unwrap_or(f64::MAX));
+        let cached = (with_data - in_the_queue / REQUEST_SECONDS).max(0.0);
+        REQUEST_SECONDS
+            + in_the_queue
+            + cached * CACHED_WRITE_SECONDS
+            + written_bytes as f64 / flushes / BYTES_PER_SECOND
+    }
+
+    /// The longest that it can make anything wait, and be sound.
+    pub fn longest_sound_wait(&self) -> f64 {
+        let has_flushed = self.traffic.flush_count().is_some_and(|flushes| flushes > 0);
+        self.time_for_a_request().max(if has_flushed { self.time_for_a_flush() } else { 0.0 })
+    }
+
+    /// The time that its requests fill, on a disk that takes this long for each.
+    pub fn filled_seconds(&self, request_seconds: f64) -> f64 {
+        self.traffic.requests() as f64 * request_seconds + self.traffic.bytes() as f64 / BYTES_PER_SECOND
     }
 
     /// `below` is the time that the disks under it can take.

@@ -7,8 +7,8 @@ use std::fs::File;
 
 use nix::fcntl::OFlag;
 
-use super::ledger_page::{self, OF_BEATS, OF_ROUNDS, write};
-use super::scratch::Scratch;
+use super::ledger_page::{self, write};
+use super::scratch::{OF_BEATS, OF_ROUNDS, Scratch};
 use crate::probe::budget::{BootClock, Ledger, PAGE_BYTES, Purpose};
 use crate::probe::job::{Event, Round};
 use crate::probe::run::{Doing, Failure, Reason};

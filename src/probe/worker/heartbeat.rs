@@ -11,9 +11,9 @@ use nix::sys::prctl;
 use nix::sys::signal::Signal;
 use nix::time::ClockId;
 
-use super::ledger_page::{self, OF_BEATS};
+use super::ledger_page;
 use super::runqueue::RunQueue;
-use super::scratch::Scratch;
+use super::scratch::{OF_BEATS, Scratch};
 use super::target;
 use crate::host::cpu;
 use crate::host::traffic::OpenCounters;

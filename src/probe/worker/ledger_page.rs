@@ -10,9 +10,6 @@ use super::scratch::Scratch;
 use crate::probe::budget::{Ledger, PAGE_BYTES};
 use crate::probe::run::{Doing, Failure};
 
-pub const OF_ROUNDS: &str = "budget";
-pub const OF_BEATS: &str = "heartbeat";
-
 pub fn open(scratch: &Scratch, name: &str, flags: OFlag) -> Result<Option<File>, Failure> {
     scratch.open_existing(name, flags).doing("open a budget ledger")
 }

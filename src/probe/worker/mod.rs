@@ -33,6 +33,7 @@ use self::scratch::Scratch;
 use super::job::{Event, Job, Round};
 use super::run::{Doing, Failure, Reason, Run};
 use super::workload::{Pattern, SyncMode, Workload};
+use crate::host::party;
 use crate::process::child::{emit, exit_with_parent};
 use crate::process::lock::{self, Lock};
 
@@ -46,6 +47,8 @@ pub fn work(job: Job) {
         }
         Job::Survey { path } => do_once(|_| survey::survey(Path::new(&path)).map(Event::Surveyed)),
         Job::Prepare(preparation) => do_once(|_| prepare::prepare(&preparation).map(Event::Prepared)),
+        Job::Vacate { path } => do_once(|_| scratch::vacate(Path::new(&path)).map(|()| Event::Done)),
+        Job::Name { wanted, rootfs } => do_once(|_| Ok(Event::Named(party::look_up(&wanted, Path::new(&rootfs))))),
         Job::Round(round) => do_once(|scratch| run_round(&round, scratch)),
         Job::Heartbeat(round) => heartbeat::serve(&round),
     }

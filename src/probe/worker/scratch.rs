@@ -3,6 +3,7 @@
 use std::fs::{File, FileTimes, Metadata};
 use std::io;
 use std::os::unix::fs::{FileExt, MetadataExt};
+use std::path::Path;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Mutex, MutexGuard, PoisonError};
@@ -29,6 +30,9 @@ const UNFINISHED: &str = "unfinished";
 const FILES: [&str; 4] = ["direct", "buffered", "append", UNFINISHED];
 /// An `EmptyFile` before and after its rename. They are fixed, so that the next run clears what a kill left.
 const EMPTY_FILE_NAMES: [&str; 2] = ["created", "renamed"];
+/// The ledgers of the budget.
+pub const OF_ROUNDS: &str = "budget";
+pub const OF_BEATS: &str = "heartbeat";
 const MARKED_EVERY: Duration = Duration::from_secs(3600);
 
 pub struct Scratch {
@@ -84,6 +88,25 @@ impl Drop for EmptyFile<'_> {
     fn drop(&mut self) {
         let _ = self.remove();
     }
+}
+
+/// Removes what a daemon of this user has made there, and nothing else. The folder itself goes if that is allowed.
+pub fn vacate(target: &Path) -> Result<(), Failure> {
+    let target = File::open(target).doing("open the target")?;
+    let folder = match openat(&target, FOLDER, OFlag::O_DIRECTORY | OFlag::O_NOFOLLOW, Mode::empty()) {
+        Err(Errno::ENOENT) => return Ok(()),
+        opened => File::from(opened.doing("open the scratch folder")?),
+    };
+    if folder.metadata().doing("examine the scratch folder")?.uid() == geteuid().as_raw() {
+        for name in FILES.into_iter().chain(EMPTY_FILE_NAMES).chain([OF_ROUNDS, OF_BEATS]) {
+            match unlinkat(&folder, name, UnlinkatFlags::NoRemoveDir) {
+                Err(Errno::ENOENT) => {}
+                removed => removed.doing("remove a scratch file")?,
+            }
+        }
+        let _ = unlinkat(&target, FOLDER, UnlinkatFlags::RemoveDir);
+    }
+    Ok(())
 }
 
 impl Scratch {

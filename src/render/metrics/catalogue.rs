@@ -60,7 +60,7 @@ catalogue! {
         "The share of its baseline that makes a workload degraded, collapsed or slow_under_load. It stays while runs stall or fail. Absent during a hold, and after a boot or a changed setting until new runs confirm the verdict.";
 
     TARGET_VERDICT: Gauge "diskprobe_target_verdict" [target, state]
-        "1 for the worst state of the target's workloads and heartbeat: healthy, learning, unknown, faster, degraded or collapsed, in that order. A heartbeat that is learning does not count.";
+        "1 for the worst state of the target's workloads and heartbeat: healthy, learning, unknown, faster, degraded or collapsed, in that order. A heartbeat that is learning does not count. A throttled cgroup that the config names makes a healthy or learning target degraded.";
     VERDICT_SINCE: Gauge "diskprobe_verdict_since_timestamp_seconds" [target, rule]
         "When the target's worst state began. rule is what it rests on, or why it is unknown.";
     UPGRADED: Gauge "diskprobe_upgraded_info" [target, release]
@@ -145,6 +145,17 @@ catalogue! {
         "Its reads and writes in the last minute. Absent while it is idle.";
     FILESYSTEM_FINDING: Gauge "diskprobe_filesystem_finding" [mountpoint, kind, subject]
         "Up to twelve problems of a filesystem that has no target. Those of a target are in diskprobe_finding.";
+
+    USER_SHARE: Gauge "diskprobe_user_share_ratio" [target, mountpoint, user]
+        "Share of the work on the disks, for the three busiest users. Present while the target is slow, or the filesystem slow or stalled. One of target and mountpoint is empty.";
+    USER_REQUESTS: Gauge "diskprobe_user_requests_per_second" [target, mountpoint, user]
+        "The reads and writes of the same users.";
+    USER_BYTES: Gauge "diskprobe_user_bytes_per_second" [target, mountpoint, user]
+        "The bytes that the same users read and wrote.";
+    NEIGHBOUR_SHARE: Gauge "diskprobe_neighbour_share_ratio" [target, mountpoint, user]
+        "The share of a user that is new, or far over its usual share. Present while that comes with a slowdown.";
+    NEIGHBOUR_USUAL_SHARE: Gauge "diskprobe_neighbour_usual_share_ratio" [target, mountpoint, user]
+        "The share that the same user commonly has.";
 
     KERNEL_INFO: Gauge "diskprobe_kernel_info" [release, pti]
         "The running kernel. pti is on, off or unknown.";

@@ -6,13 +6,14 @@ mod of_commits;
 mod of_filesystems;
 mod of_host;
 mod of_targets;
+mod of_users;
 
 use self::exposition::Exposition;
 use super::view::{DaemonView, Status, TargetStatus};
 use crate::judge::compare::report::{Report, ReportTarget};
 use crate::judge::compare::result::WorkloadResult;
 use crate::judge::monitor::assessment::{Assessment, WorkloadAssessment};
-use crate::judge::watch::filesystem::FilesystemStatus;
+use crate::judge::watch::filesystem::{Condition, FilesystemStatus};
 
 /// A one-off report has no `daemon`.
 pub fn render(status: &Status, daemon: Option<&DaemonView>) -> Vec<u8> {
@@ -29,6 +30,12 @@ pub fn render(status: &Status, daemon: Option<&DaemonView>) -> Vec<u8> {
         let release = status.kernel.release.as_deref();
         status.targets.iter().for_each(|target| of_targets::verdicts_and_totals(&mut out, target, release));
         status.targets.iter().for_each(|target| of_commits::add(&mut out, target));
+        for target in status.assessments().filter(|target| target.is_slow() || target.verdict.state.is_slow()) {
+            of_users::add(&mut out, &target.name, "", &target.usage);
+        }
+        for filesystem in status.filesystems.iter().filter(|each| each.state != Condition::Watched) {
+            of_users::add(&mut out, "", &filesystem.mountpoint, &filesystem.usage);
+        }
         of_host::host(&mut out, daemon);
         of_host::exporter(&mut out, status, daemon);
     }

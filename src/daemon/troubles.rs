@@ -1,0 +1,125 @@
+//! What the model makes of its users, and what it tells the record of incidents.
+
+use std::collections::HashMap;
+
+use super::model::Model;
+use super::tracked::Tracked;
+use crate::host::route::Route;
+use crate::judge::findings::finding::Reported;
+use crate::judge::monitor::assessment::Assessment;
+use crate::judge::monitor::incidents::{Severity, Trouble};
+use crate::judge::users::user::Usage;
+use crate::judge::verdict::{Rule, State};
+use crate::judge::watch::filesystem::{Condition, FilesystemStatus};
+use crate::judge::watch::stack::Stack;
+use crate::probe::run::Outcome;
+use crate::render::view::TargetStatus;
+use crate::render::{filesystems, summary};
+
+/// A shorter wait of a beat is among the target's events, and is no incident.
+const LEAST_STALL_SECONDS: f64 = 5.0;
+/// Flaps join up within two intervals, and within these.
+const JOINS_WITHIN_SECONDS: (f64, f64) = (60.0, 900.0);
+
+fn severity_of(condition: Condition) -> Option<Severity> {
+    match condition {
+        Condition::Watched => None,
+        Condition::Slow => Some(Severity::Slow),
+        Condition::Stalled => Some(Severity::Stalled),
+    }
+}
+
+fn of_filesystem(filesystem: &FilesystemStatus, stacks: &[Stack]) -> Option<Trouble> {
+    Some(Trouble {
+        state: severity_of(filesystem.state)?,
+        mountpoint: Some(filesystem.mountpoint.clone()),
+        volume: filesystem.volume.clone(),
+        since: filesystem.since,
+        depth: filesystem.slow.map(|slow| slow.seconds).or(filesystem.stall_seconds).unwrap_or_default(),
+        summary: filesystems::trouble(filesystem)?,
+        usage: filesystem.usage.clone(),
+        meters: Stack::disks_of(stacks),
+        ..Trouble::default()
+    })
+}
+
+fn of_target(TargetStatus { assessment: target, stall_seconds, .. }: &TargetStatus) -> Option<Trouble> {
+    let waiting = target.heartbeat.as_ref().and_then(|beats| beats.waiting_seconds).unwrap_or(0.0).max(*stall_seconds);
+    let is_failing = target.workloads.iter().any(|workload| workload.outcome == Some(Outcome::Failed));
+    let state = match target.verdict.state {
+        _ if *stall_seconds > 0.0 || waiting >= LEAST_STALL_SECONDS => Severity::Stalled,
+        State::Collapsed => Severity::Collapsed,
+        State::Degraded => Severity::Degraded,
+        _ if is_failing || target.verdicts().any(|(_, verdict)| verdict.rule == Rule::SlowUnderLoad) => {
+            Severity::Unknown
+        }
+        _ => return None,
+    };
+    let slowest = target.workloads.iter().filter_map(|workload| workload.slow_ratio()).fold(1.0, f64::min);
+    // An operator's words for a hold would outlive the hold, where nothing redacts them.
+    let without_commands = Assessment { pause: None, hold: None, ..target.clone() };
+    Some(Trouble {
+        target: Some(target.name.clone()),
+        since: if target.verdict.state > State::Learning { target.verdict.since } else { None },
+        state,
+        depth: if state == Severity::Stalled { waiting } else { 1.0 - slowest },
+        summary: summary::of_target(&without_commands, *stall_seconds),
+        usage: target.usage.clone(),
+        suspects: target.suspects.clone(),
+        lost_time: target.lost_time.clone(),
+        meters: Stack::disks_of(&Stack::of(&target.storage)),
+        ..Trouble::default()
+    })
+}
+
+impl Model {
+    /// Each with whether something on it is slow.
+    pub fn routes(&self) -> HashMap<Route, bool> {
+        let mut routes = HashMap::<Route, bool>::new();
+        for filesystem in &self.discovery.watch.filesystems {
+            if let Some(route) = filesystem.route() {
+                *routes.entry(route.clone()).or_default() |= filesystem.condition != Condition::Watched;
+            }
+        }
+        for target in self.running() {
+            let has_incident = self.incidents.open().any(|incident| incident.target.as_deref() == Some(target.name()));
+            if let Some(route) = Route::of(target.storage()) {
+                *routes.entry(route).or_default() |= has_incident;
+            }
+        }
+        routes
+    }
+
+    /// Adds the findings of throttled cgroups. `of` is the target's name or the mount point.
+    pub fn usage(&self, route: Option<&Route>, is_slow: bool, of: &str, findings: &mut Vec<Reported>) -> Usage {
+        let Some(route) = route else { return Usage::of_unknown_disks() };
+        let Some(users) = self.users.get(route) else { return Usage::default() };
+        users.add_findings(findings, of);
+        users.usage(is_slow)
+    }
+
+    /// This is asked every second, and costs far less than the status.
+    pub fn may_have_trouble(&self) -> bool {
+        self.incidents.open().next().is_some()
+            || self.running().any(Tracked::may_have_trouble)
+            || self.discovery.watch.filesystems.iter().any(|each| each.condition != Condition::Watched)
+    }
+
+    pub fn note_incidents(&mut self) {
+        if !self.may_have_trouble() {
+            return;
+        }
+        let (status, now, watch) = (self.status(), (self.clock)(), &self.discovery.watch);
+        let mut troubles = Vec::from_iter(status.targets.iter().filter_map(of_target));
+        for (filesystem, watched) in status.filesystems.iter().zip(&watch.filesystems) {
+            let Some(mut trouble) = of_filesystem(filesystem, &watched.stacks) else { continue };
+            // One fault is one incident, and a filesystem's is its target's.
+            if let Some(target) = &filesystem.target {
+                (trouble.target, trouble.mountpoint) = (Some(target.clone()), None);
+            }
+            troubles.push(trouble);
+        }
+        let joins_within = (2.0 * status.interval_seconds).clamp(JOINS_WITHIN_SECONDS.0, JOINS_WITHIN_SECONDS.1);
+        self.incidents.observe(&troubles, now.unix, joins_within, |names| watch.meters.seconds(names, now));
+    }
+}
