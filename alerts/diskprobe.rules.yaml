@@ -8,6 +8,9 @@
 # would otherwise fail the rule for the whole fleet.
 # Templates read a label that may be absent with `index`, which gives an empty string in vmalert too.
 # An operation of metadata_1 counts as 1,000 bytes. Templates cannot divide, so "rate" appends `e-3`.
+# A neighbour is in the annotations only, so its coming and going restarts no wait. They look back, because it may
+# pause, and name the one that did most. As in the daemon, its share is "of the I/O" if its requests are over 128 KiB.
+# Annotations cannot share a template, so each summary has a copy of those five lines.
 # No group has over 20 rules, which is the most that Mimir takes by default.
 groups:
   # Hosts against their own baselines. Each rule reads what those above it have just recorded.
@@ -245,6 +248,11 @@ groups:
             is down to {{ printf "%.2f" .Value }} of its baseline
             {{- else }}has collapsed{{ end }}
             {{- if printf `diskprobe_unhealthy_info{%s, rule="under_floor"}` $here | query }} and is under its floor{{ end }}
+            {{- range printf "100 * last_over_time(diskprobe_neighbour_share_ratio{%[1]s}[5m]) and topk(1, sum_over_time(diskprobe_neighbour_share_ratio{%[1]s}[5m]))" $here | query }}
+            {{- $its := printf "{%s, user=%q}[5m]" $here .Labels.user }};
+            {{ if eq .Labels.user "unattributed" }}the kernel, or a process in no cgroup,{{ else }}{{ .Labels.user }}{{ end }} makes {{ printf "%.0f" .Value }}% of the
+            {{ if printf "last_over_time(diskprobe_user_bytes_per_second%[1]s) > 131072 * last_over_time(diskprobe_user_requests_per_second%[1]s)" $its | query }}I/O{{ else }}requests{{ end }},
+            and usually {{ range printf "100 * max(last_over_time(diskprobe_neighbour_usual_share_ratio%s)) > 0" $its | query }}{{ printf "%.0f" .Value }}%{{ else }}none{{ end }}{{ end }}
           description: &before_and_after >-
             {{ define "rate" }}{{ if eq .Labels.workload "metadata_1" }}{{ printf "%.0fe-3" .Value | humanize }} ops/s{{ else }}{{ humanize .Value }}B/s{{ end }}{{ end -}}
             {{ $here := printf "cluster=%q, instance=%q, target=%q" (index $labels "cluster") $labels.instance $labels.target -}}
@@ -261,8 +269,10 @@ groups:
           suspect: &first_suspect >-
             {{ range printf `topk(1, timestamp(diskprobe_suspect_info{cluster=%q, instance=%q, target=%q, rank="1"}))` (index $labels "cluster") $labels.instance $labels.target | query -}}
             {{ .Labels.setting }}: {{ or .Labels.before "none" }} -> {{ or .Labels.after "none" }}
-            {{- else }}nothing changed on the host, so look at the disk or the storage behind it{{ end }}
-          runbook_url: docs/runbook.md#diskprobetargetcollapsed
+            {{- else }}{{ if printf "last_over_time(diskprobe_neighbour_share_ratio{cluster=%q, instance=%q, target=%q}[5m])" (index $labels "cluster") $labels.instance $labels.target | query -}}
+            no setting changed on the host, so look at the neighbour first
+            {{- else }}nothing changed on the host, so look at the disk or the storage behind it{{ end }}{{ end }}
+          runbook_url: docs/runbook.md#{{ if printf "last_over_time(diskprobe_neighbour_share_ratio{cluster=%q, instance=%q, target=%q}[5m])" (index $labels "cluster") $labels.instance $labels.target | query }}a-busy-disk{{ else }}diskprobetargetcollapsed{{ end }}
 
       # In a large fleet, noise gives some host a shallow collapse every day. It ends as new runs fill the window.
       - alert: DiskprobeCollapseLasts
@@ -279,7 +289,7 @@ groups:
           summary: *how_far_down
           description: *before_and_after
           suspect: *first_suspect
-          runbook_url: docs/runbook.md#diskprobecollapselasts
+          runbook_url: docs/runbook.md#{{ if printf "last_over_time(diskprobe_neighbour_share_ratio{cluster=%q, instance=%q, target=%q}[5m])" (index $labels "cluster") $labels.instance $labels.target | query }}a-busy-disk{{ else }}diskprobecollapselasts{{ end }}
 
       - alert: DiskprobeCollapseAfterKernelChange
         expr: |
@@ -292,12 +302,18 @@ groups:
           severity: warning
         annotations:
           summary: >-
+            {{ $here := printf "cluster=%q, instance=%q, target=%q" (index $labels "cluster") $labels.instance $labels.target -}}
             {{ $labels.target }} on {{ $labels.instance }} has collapsed, and its kernel went from
-            {{ range printf "topk(1, diskprobe_baseline_info{cluster=%q, instance=%q, target=%q})" (index $labels "cluster") $labels.instance $labels.target | query }}{{ .Labels.release }}{{ end }}
+            {{ range printf "topk(1, diskprobe_baseline_info{%s})" $here | query }}{{ .Labels.release }}{{ end }}
             to {{ $labels.release }}
+            {{- range printf "100 * last_over_time(diskprobe_neighbour_share_ratio{%[1]s}[5m]) and topk(1, sum_over_time(diskprobe_neighbour_share_ratio{%[1]s}[5m]))" $here | query }}
+            {{- $its := printf "{%s, user=%q}[5m]" $here .Labels.user }};
+            {{ if eq .Labels.user "unattributed" }}the kernel, or a process in no cgroup,{{ else }}{{ .Labels.user }}{{ end }} makes {{ printf "%.0f" .Value }}% of the
+            {{ if printf "last_over_time(diskprobe_user_bytes_per_second%[1]s) > 131072 * last_over_time(diskprobe_user_requests_per_second%[1]s)" $its | query }}I/O{{ else }}requests{{ end }},
+            and usually {{ range printf "100 * max(last_over_time(diskprobe_neighbour_usual_share_ratio%s)) > 0" $its | query }}{{ printf "%.0f" .Value }}%{{ else }}none{{ end }}{{ end }}
           description: *before_and_after
           suspect: *first_suspect
-          runbook_url: docs/runbook.md#diskprobecollapseafterkernelchange
+          runbook_url: docs/runbook.md#{{ if printf "last_over_time(diskprobe_neighbour_share_ratio{cluster=%q, instance=%q, target=%q}[5m])" (index $labels "cluster") $labels.instance $labels.target | query }}a-busy-disk{{ else }}diskprobecollapseafterkernelchange{{ end }}
 
       - alert: DiskprobeTargetSlow
         expr: |
@@ -308,10 +324,17 @@ groups:
         labels:
           severity: warning
         annotations:
-          summary: "{{ $labels.target }} on {{ $labels.instance }} has been slower than it should be for an hour"
+          summary: >-
+            {{ $here := printf "cluster=%q, instance=%q, target=%q" (index $labels "cluster") $labels.instance $labels.target -}}
+            {{ $labels.target }} on {{ $labels.instance }} has been slower than it should be for an hour
+            {{- range printf "100 * last_over_time(diskprobe_neighbour_share_ratio{%[1]s}[5m]) and topk(1, sum_over_time(diskprobe_neighbour_share_ratio{%[1]s}[5m]))" $here | query }}
+            {{- $its := printf "{%s, user=%q}[5m]" $here .Labels.user }};
+            {{ if eq .Labels.user "unattributed" }}the kernel, or a process in no cgroup,{{ else }}{{ .Labels.user }}{{ end }} makes {{ printf "%.0f" .Value }}% of the
+            {{ if printf "last_over_time(diskprobe_user_bytes_per_second%[1]s) > 131072 * last_over_time(diskprobe_user_requests_per_second%[1]s)" $its | query }}I/O{{ else }}requests{{ end }},
+            and usually {{ range printf "100 * max(last_over_time(diskprobe_neighbour_usual_share_ratio%s)) > 0" $its | query }}{{ printf "%.0f" .Value }}%{{ else }}none{{ end }}{{ end }}
           description: *before_and_after
           suspect: *first_suspect
-          runbook_url: docs/runbook.md#diskprobetargetslow
+          runbook_url: docs/runbook.md#{{ if printf "last_over_time(diskprobe_neighbour_share_ratio{cluster=%q, instance=%q, target=%q}[5m])" (index $labels "cluster") $labels.instance $labels.target | query }}a-busy-disk{{ else }}diskprobetargetslow{{ end }}
 
       - alert: DiskprobeTargetFaster
         expr: |
@@ -340,6 +363,7 @@ groups:
       - record: group:diskprobe_evaluation:info
         expr: vector(1)
 
+      # A slow filesystem has a shorter wait, so its ticket is there first and speaks for the target.
       - alert: DiskprobeSlowUnderLoad
         expr: |
           target:diskprobe_target:info
@@ -347,12 +371,25 @@ groups:
             count_over_time(workload:diskprobe_slow_under_load:ratio[1h])
             / scalar(sum(count_over_time(group:diskprobe_evaluation:info[1h]))) > 0.5
           )
+          unless on (cluster, instance, target) (
+            diskprobe_mount_info and on (cluster, instance, mountpoint) (
+              ALERTS{alertname="DiskprobeFilesystemInTrouble", kind="slow", alertstate="firing"}
+              and on (cluster, instance, mountpoint) diskprobe_filesystem_slow_seconds
+            )
+          )
         for: 30m
         keep_firing_for: 30m
         labels:
           severity: warning
         annotations:
-          summary: "{{ $labels.target }} on {{ $labels.instance }} is busy and below half of its baseline"
+          summary: >-
+            {{ $here := printf "cluster=%q, instance=%q, target=%q" (index $labels "cluster") $labels.instance $labels.target -}}
+            {{ $labels.target }} on {{ $labels.instance }} is busy and below half of its baseline
+            {{- range printf "100 * last_over_time(diskprobe_neighbour_share_ratio{%[1]s}[1h]) and topk(1, sum_over_time(diskprobe_neighbour_share_ratio{%[1]s}[1h]))" $here | query }}
+            {{- $its := printf "{%s, user=%q}[1h]" $here .Labels.user }};
+            {{ if eq .Labels.user "unattributed" }}the kernel, or a process in no cgroup,{{ else }}{{ .Labels.user }}{{ end }} makes {{ printf "%.0f" .Value }}% of the
+            {{ if printf "last_over_time(diskprobe_user_bytes_per_second%[1]s) > 131072 * last_over_time(diskprobe_user_requests_per_second%[1]s)" $its | query }}I/O{{ else }}requests{{ end }},
+            and usually {{ range printf "100 * max(last_over_time(diskprobe_neighbour_usual_share_ratio%s)) > 0" $its | query }}{{ printf "%.0f" .Value }}%{{ else }}none{{ end }}{{ end }}
           description: >-
             {{ define "rate" }}{{ if eq .Labels.workload "metadata_1" }}{{ printf "%.0fe-3" .Value | humanize }} ops/s{{ else }}{{ humanize .Value }}B/s{{ end }}{{ end -}}
             {{ $here := printf "cluster=%q, instance=%q, target=%q" (index $labels "cluster") $labels.instance $labels.target -}}
@@ -361,7 +398,7 @@ groups:
             {{ .Labels.workload }} is at {{ printf "%.2f" .Value }} of its baseline
             {{- range printf "max by (workload) (diskprobe_baseline_bytes_per_second{%s, workload=%q})" $here .Labels.workload | query }} of {{ template "rate" . }}{{ end }}.
             {{- end }}
-          runbook_url: docs/runbook.md#diskprobeslowunderload
+          runbook_url: docs/runbook.md#{{ if printf "last_over_time(diskprobe_neighbour_share_ratio{cluster=%q, instance=%q, target=%q}[1h])" (index $labels "cluster") $labels.instance $labels.target | query }}a-busy-disk{{ else }}diskprobeslowunderload{{ end }}
 
   # Peers are targets with the same name on the same disk model. Baselines seldom move, and there are many.
   - name: diskprobe-baselines
@@ -510,12 +547,17 @@ groups:
           runbook_url: docs/runbook.md#diskprobetargetslowerthanpeers
 
       # The median of many hosts shows a loss that each host's own noise hides.
+      # Beside a neighbour, one run is enough to pull a ratio down, and that says nothing about the kernel.
       - record: release_workload:diskprobe_baseline:median_ratio
         expr: |
           quantile by (cluster, release, workload) (
             0.5,
             diskprobe_baseline_ratio
             * on (cluster, instance) group_left (release) topk by (cluster, instance) (1, instance:diskprobe_kernel:info)
+            unless on (cluster, instance, target, workload) (
+              diskprobe_unhealthy_info{rule="slow_under_load"}
+              and on (cluster, instance, target) last_over_time(diskprobe_neighbour_share_ratio[5m])
+            )
           )
 
       - alert: DiskprobeKernelSlightlySlower
@@ -675,9 +717,9 @@ groups:
           * on (cluster, instance, mountpoint) group_left (volume)
           topk by (cluster, instance, mountpoint) (1, diskprobe_filesystem_info)
 
-      # One name, and a rule for each wait.
+      # One name, and a rule for each wait. A throttled cgroup that no target names was limited on purpose.
       - alert: DiskprobeFilesystemInTrouble
-        expr: filesystem:diskprobe_trouble:max{kind!~"stalled|slow"}
+        expr: filesystem:diskprobe_trouble:max{kind!~"stalled|slow|application_throttled"}
         for: 30m
         keep_firing_for: 30m
         labels:
@@ -690,6 +732,12 @@ groups:
             , claim {{ .Labels.claim_namespace }}/{{ .Labels.claim }}{{ end }}){{ end }} on {{ $labels.instance }}
             {{- if eq $labels.kind "stalled" }} has hung for {{ humanizeDuration $value }}
             {{- else if eq $labels.kind "slow" }} is slow: the mean wait is {{ humanizeDuration $value }}
+            {{- $here := printf "cluster=%q, instance=%q, mountpoint=%q" (index $labels "cluster") $labels.instance $labels.mountpoint }}
+            {{- range printf "100 * last_over_time(diskprobe_neighbour_share_ratio{%[1]s}[5m]) and topk(1, sum_over_time(diskprobe_neighbour_share_ratio{%[1]s}[5m]))" $here | query }}
+            {{- $its := printf "{%s, user=%q}[5m]" $here .Labels.user }};
+            {{ if eq .Labels.user "unattributed" }}the kernel, or a process in no cgroup,{{ else }}{{ .Labels.user }}{{ end }} makes {{ printf "%.0f" .Value }}% of the
+            {{ if printf "last_over_time(diskprobe_user_bytes_per_second%[1]s) > 131072 * last_over_time(diskprobe_user_requests_per_second%[1]s)" $its | query }}I/O{{ else }}requests{{ end }},
+            and usually {{ range printf "100 * max(last_over_time(diskprobe_neighbour_usual_share_ratio%s)) > 0" $its | query }}{{ printf "%.0f" .Value }}%{{ else }}none{{ end }}{{ end }}
             {{- else }}: {{ $labels.kind }}{{ with index $labels "subject" }} ({{ . }}){{ end }}{{ end }}
           description: *what_the_finding_means
           runbook_url: docs/runbook.md#diskprobefilesystemintrouble
@@ -709,7 +757,7 @@ groups:
         annotations:
           summary: *filesystem_and_trouble
           description: The applications' requests or flushes wait far longer than an ordinary hard disk would make them.
-          runbook_url: docs/runbook.md#diskprobefilesystemintrouble
+          runbook_url: docs/runbook.md#{{ if printf "last_over_time(diskprobe_neighbour_share_ratio{cluster=%q, instance=%q, mountpoint=%q}[5m])" (index $labels "cluster") $labels.instance $labels.mountpoint | query }}a-busy-disk{{ else }}diskprobefilesystemintrouble{{ end }}
 
       # A target gets ten minutes to page for its own filesystem, which it does unless it is paused or cannot run.
       # This starts after DiskprobeStalled and ends before it, so that it is inhibited throughout.
@@ -886,6 +934,11 @@ groups:
             {{ if lt $one_in 2.0 }}most syncs take{{ else }}1 sync in {{ printf "%.0f" $one_in }} takes{{ end }}
             {{ if lt $ms 10.0 }}{{ printf "%.2g" $ms }}{{ else }}{{ printf "%.0f" $ms }}{{ end }} ms
             {{- else }}syncs are slow{{ end }}
+            {{- range printf "100 * last_over_time(diskprobe_neighbour_share_ratio{%[1]s}[5m]) and topk(1, sum_over_time(diskprobe_neighbour_share_ratio{%[1]s}[5m]))" $here | query }}
+            {{- $its := printf "{%s, user=%q}[5m]" $here .Labels.user }};
+            {{ if eq .Labels.user "unattributed" }}the kernel, or a process in no cgroup,{{ else }}{{ .Labels.user }}{{ end }} makes {{ printf "%.0f" .Value }}% of the
+            {{ if printf "last_over_time(diskprobe_user_bytes_per_second%[1]s) > 131072 * last_over_time(diskprobe_user_requests_per_second%[1]s)" $its | query }}I/O{{ else }}requests{{ end }},
+            and usually {{ range printf "100 * max(last_over_time(diskprobe_neighbour_usual_share_ratio%s)) > 0" $its | query }}{{ printf "%.0f" .Value }}%{{ else }}none{{ end }}{{ end }}
           description: &syncs_as_they_were >-
             {{ $here := printf "cluster=%q, instance=%q, target=%q" (index $labels "cluster") $labels.instance $labels.target -}}
             Commits to this filesystem wait as the heartbeat's do.
@@ -896,7 +949,7 @@ groups:
             {{- range printf "max(diskprobe_held_requests_per_second{%s})" $here | query }} The disks are held at {{ printf "%.0f" .Value }} IOPS.{{ end }}
             {{- range printf "max(diskprobe_held_bytes_per_second{%s})" $here | query }} The disks are held at {{ humanize .Value }}B/s.{{ end }}
           suspect: *first_suspect
-          runbook_url: docs/runbook.md#diskprobesyncscollapsed
+          runbook_url: docs/runbook.md#{{ if printf "last_over_time(diskprobe_neighbour_share_ratio{cluster=%q, instance=%q, target=%q}[5m])" (index $labels "cluster") $labels.instance $labels.target | query }}a-busy-disk{{ else }}diskprobesyncscollapsed{{ end }}
 
       - alert: DiskprobeSyncsSlow
         expr: |
@@ -910,7 +963,7 @@ groups:
           summary: *slow_syncs
           description: *syncs_as_they_were
           suspect: *first_suspect
-          runbook_url: docs/runbook.md#diskprobesyncsslow
+          runbook_url: docs/runbook.md#{{ if printf "last_over_time(diskprobe_neighbour_share_ratio{cluster=%q, instance=%q, target=%q}[5m])" (index $labels "cluster") $labels.instance $labels.target | query }}a-busy-disk{{ else }}diskprobesyncsslow{{ end }}
 
       # The wait gives a stall that lasts the time to page instead. That page ends 10 minutes after the stall.
       - alert: DiskprobeSyncStalled
@@ -935,22 +988,42 @@ groups:
             diskprobe_heartbeat_verdict_info{rule="budget"}
             and on (cluster, instance, target) ALERTS{alertname="DiskprobeBudgetSpent"}
           )
+          unless on (cluster, instance, target) (
+            diskprobe_heartbeat_verdict_info{rule="slow_under_load"}
+            and on (cluster, instance, target) (
+              ALERTS{alertname="DiskprobeSlowUnderLoad"}
+              or diskprobe_mount_info and on (cluster, instance, mountpoint)
+              ALERTS{alertname="DiskprobeFilesystemInTrouble", kind="slow", alertstate="firing"}
+            )
+          )
         for: 1h
         keep_firing_for: 15m
         labels:
           severity: warning
         annotations:
-          summary: The heartbeat of {{ $labels.target }} on {{ $labels.instance }} has had no verdict for an hour
+          summary: >-
+            {{ $here := printf "cluster=%q, instance=%q, target=%q" (index $labels "cluster") $labels.instance $labels.target -}}
+            The heartbeat of {{ $labels.target }} on {{ $labels.instance }} has had no verdict for an hour
+            {{- if printf `diskprobe_heartbeat_verdict_info{%s, rule="slow_under_load"}` $here | query }}
+            {{- range printf "100 * last_over_time(diskprobe_neighbour_share_ratio{%[1]s}[5m]) and topk(1, sum_over_time(diskprobe_neighbour_share_ratio{%[1]s}[5m]))" $here | query }}
+            {{- $its := printf "{%s, user=%q}[5m]" $here .Labels.user }};
+            {{ if eq .Labels.user "unattributed" }}the kernel, or a process in no cgroup,{{ else }}{{ .Labels.user }}{{ end }} makes {{ printf "%.0f" .Value }}% of the
+            {{ if printf "last_over_time(diskprobe_user_bytes_per_second%[1]s) > 131072 * last_over_time(diskprobe_user_requests_per_second%[1]s)" $its | query }}I/O{{ else }}requests{{ end }},
+            and usually {{ range printf "100 * max(last_over_time(diskprobe_neighbour_usual_share_ratio%s)) > 0" $its | query }}{{ printf "%.0f" .Value }}%{{ else }}none{{ end }}{{ end }}
+            {{- end }}
           description: >-
             Slow syncs may go unnoticed, though the workloads are measured.
             {{- range printf `topk(1, timestamp(diskprobe_heartbeat_verdict_info{cluster=%q, instance=%q, target=%q, state="unknown"}))` (index $labels "cluster") $labels.instance $labels.target | query }}
             The reason is {{ .Labels.rule }}.
             {{- end }}
-          runbook_url: docs/runbook.md#diskprobeheartbeatunknown
+          runbook_url: docs/runbook.md#{{ if printf "last_over_time(diskprobe_neighbour_share_ratio{cluster=%q, instance=%q, target=%q}[5m]) and on (cluster, instance, target) diskprobe_heartbeat_verdict_info{rule=%q}" (index $labels "cluster") $labels.instance $labels.target "slow_under_load" | query }}a-busy-disk{{ else }}diskprobeheartbeatunknown{{ end }}
 
+      # Only for the cgroup that the target names. Any other was limited on purpose.
       - alert: DiskprobeApplicationThrottled
         expr: |
           max without (replica, prometheus_replica) (diskprobe_finding{kind="application_throttled"})
+          and on (cluster, instance, target, subject)
+          label_replace(diskprobe_application_up, "subject", "$1", "cgroup", "(.*)")
           unless on (cluster, instance, target) diskprobe_hold_info
         for: 10m
         keep_firing_for: 30m
@@ -960,7 +1033,7 @@ groups:
           summary: "{{ $labels.subject }} on {{ $labels.instance }} is held at its I/O limit on {{ $labels.target }}"
           description: >-
             {{ $here := printf "cluster=%q, instance=%q, target=%q" (index $labels "cluster") $labels.instance $labels.target -}}
-            The probe does not share the limit, so the verdicts do not show it.
+            The probe does not share the limit, so its workloads do not show it.
             {{- range printf "topk(1, round(100 * diskprobe_application_limit_use_ratio{%s}))" $here | query }}
             {{ .Labels.cgroup }} uses {{ .Value }}% of its {{ .Labels.limit }} on {{ .Labels.device }}.
             {{- end }}

@@ -9,6 +9,8 @@ TARGET = HOST | {"target": "data"}
 HARDWARE = TARGET | {"release": OLD, "model": "A", "firmware": "1"}
 BARRIERS = ("barriers", "off", "on")
 NOTHING_CHANGED = "nothing changed on the host, so look at the disk or the storage behind it"
+BY_THE_BACKUP = "backup.service makes 94% of the requests, and usually none"
+BUSY_DISK = "docs/runbook.md#a-busy-disk"
 
 
 @dataclass
@@ -260,7 +262,7 @@ CASES = {
         TARGET | {"kind": "application_throttled", "subject": CGROUP},
         {
             "summary": f"{CGROUP} on db is held at its I/O limit on data",
-            "description": "The probe does not share the limit, so the verdicts do not show it. "
+            "description": "The probe does not share the limit, so its workloads do not show it. "
             "/system.slice uses 98% of its wiops on sda. The application waits for I/O 80% of the time.",
         },
     ),
@@ -347,4 +349,14 @@ def expected(name):
     """The full name, labels and annotations of a case's alert."""
     case, alert = CASES[name], f"Diskprobe{name}"
     fixed_words = {key: text for key, text in ALERTS[alert]["annotations"].items() if "{{" not in text}
-    return alert, case.labels | {"severity": case.severity}, fixed_words | case.words
+    link = {"runbook_url": f"docs/runbook.md#{alert.lower()}"}
+    return alert, case.labels | {"severity": case.severity}, fixed_words | link | case.words
+
+
+def beside_the_backup(name, clause=BY_THE_BACKUP):
+    """A case's alert when its host has a neighbour."""
+    alert, labels, words = expected(name)
+    words |= {"summary": f"{words['summary']}; {clause}", "runbook_url": BUSY_DISK}
+    if words.get("suspect") == NOTHING_CHANGED:
+        words["suspect"] = "no setting changed on the host, so look at the neighbour first"
+    return alert, labels, words

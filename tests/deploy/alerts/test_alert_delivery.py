@@ -43,6 +43,7 @@ def test_a_group_silences_its_own_hosts_and_nothing_else(tmp_path):
         alert("CollapseAfterKernelChange", **on("db")),
         alert("TargetSlowerThanPeers", **on("db")),
         alert("SlowUnderLoad", **on("db")),
+        alert("SlowUnderLoad", **on("mild", "old")),
         alert("Finding", kind="option_ignored", **on("db")),
         alert("CollapseAfterKernelChange", **on("elsewhere", "old")),
         alert("TargetSlow", **on("elsewhere", "old")),

@@ -6,7 +6,7 @@ import pytest
 
 from deploy.alerts.alertmanager import RULES
 from deploy.alerts.cases import CASES
-from deploy.alerts.timeline import ALERTS, GROUPS, Host, exported
+from deploy.alerts.timeline import ALERTS, BACKUP, GROUPS, Host, exported
 from deploy.catalogue import CATALOGUE
 from lab.shell import REPO, sh
 
@@ -30,8 +30,8 @@ def test_the_rules_name_only_metrics_that_exist():
 
 def test_made_up_hosts_export_the_catalogues_names_and_labels():
     fleet = [
-        Host(hold="backup", lost_time={"flush": 1}),
-        Host(filesystems={"/": {"slow": {"flush": 1}, "finding": ("read_only", "/")}}),
+        Host(hold="backup", lost_time={"flush": 1}, users=[BACKUP]),
+        Host(filesystems={"/": {"slow": {"flush": 1}, "finding": ("read_only", "/"), "users": [BACKUP]}}),
         *(host for case in CASES.values() for host in case.fleet),
     ]
     for host in fleet:
@@ -44,7 +44,22 @@ def test_an_alert_is_documented(name):
     assert f"[{name}](runbook.md#" in (REPO / "docs/alerts.md").read_text()
     assert name in RUNBOOK_SECTIONS
     anchor = "{{ $labels.kind }}" if name == "DiskprobeFinding" else name.lower()
-    assert ALERTS[name]["annotations"]["runbook_url"] == f"docs/runbook.md#{anchor}"
+    link = ALERTS[name]["annotations"]["runbook_url"]
+    with_no_neighbour = re.sub(r"{{ if .* }}a-busy-disk{{ else }}(\w+){{ end }}", r"\1", link)
+    assert with_no_neighbour == f"docs/runbook.md#{anchor}"
+
+
+def test_a_busy_disk_has_a_runbook_section():
+    assert "\n### A busy disk\n" in (REPO / "docs/runbook.md").read_text()
+
+
+def test_the_manuals_command_gives_every_link_the_published_address(tmp_path):
+    [command] = re.findall(r"^sed .*RUNBOOK_URL.*", (REPO / "docs/alerts.md").read_text(), re.MULTILINE)
+    copy = tmp_path / "alerts" / RULES.name
+    copy.parent.mkdir()
+    copy.write_text(RULES.read_text())
+    sh("sh", "-c", f"RUNBOOK_URL=https://wiki.example/runbook; {command}", cwd=tmp_path)
+    assert "docs/runbook.md" not in copy.read_text()
 
 
 def test_every_kind_of_finding_has_a_runbook_section():

@@ -118,13 +118,30 @@ def test_an_unknown_heartbeat_is_a_ticket_only_if_no_other_alert_explains_it(tmp
 
 
 def test_a_throttled_application_is_one_ticket_and_a_burst_or_a_restart_is_none(tmp_path):
-    throttled = {"finding": ("application_throttled", CGROUP)}
+    throttled = {"finding": ("application_throttled", CGROUP), "application_up": 1}
     fleet = [
         Host("held", **throttled),
         Host("burst", **throttled).at(10, finding=None),
         Host("restarted", application_up=0).at(30, application_up=1),
     ]
     check(tmp_path, fleet, {minute: {"ApplicationThrottled": 1} for minute in (10, 40, 90)}, step=5)
+
+
+def test_a_cgroup_that_the_target_does_not_name_raises_nothing_at_its_limit(tmp_path):
+    backup = {"finding": ("application_throttled", "/system.slice/backup.service")}
+    fleet = [
+        Host("names-none", **backup),
+        Host("names-another", application_up=1, **backup),
+        Host("two-targets", application_up=1),
+        Host("two-targets", target="logs", filesystems={}, finding=("application_throttled", CGROUP)),
+        Host("watches", target=None, filesystems={"/data": backup}),
+    ]
+    check(tmp_path, fleet, quiet([30, 180]), step=10)
+
+
+def test_targets_that_only_a_throttle_degrades_blame_neither_kernel_nor_model(tmp_path):
+    fleet = hosts(5, release=NEW, finding=("application_throttled", CGROUP), application_up=1, since=-1500)
+    check(tmp_path, fleet, {180: {"ApplicationThrottled": 5}}, step=10)
 
 
 def test_speed_alerts_wait_for_a_hold_to_end_and_stalls_and_errors_do_not(tmp_path):

@@ -5,8 +5,9 @@ import re
 import urllib.request
 
 from deploy.alerts.alertmanager import alertmanager
-from deploy.alerts.cases import CASES, expected
+from deploy.alerts.cases import CASES, beside_the_backup, expected
 from deploy.alerts.staged import hurried_rules
+from deploy.alerts.timeline import BACKUP, DATABASE
 from lab.shell import REPO, background, free_port, sh, wait_for
 
 # The others need a history, or a ruler with no host at all.
@@ -81,6 +82,9 @@ def test_each_standing_alert_has_the_labels_and_words_that_it_has_in_prometheus(
     alert, labels, words = expected("TargetCollapsed")
     words["description"] = "From baseline to latest run: metadata_1 400k ops/s -> 8k ops/s."
     due.append(({"alertname": alert, "cluster": "metadata"} | labels, words))
+    busy = CASES["TargetCollapsed"].fleet[0].having(users=[BACKUP, DATABASE])
+    fleet.append(busy.labelled(cluster="busy"))
+    due.append(({"alertname": alert, "cluster": "busy"} | labels, beside_the_backup("TargetCollapsed")[2]))
     with (
         victoria_metrics(tmp_path, fleet) as database,
         alertmanager(tmp_path) as manager,

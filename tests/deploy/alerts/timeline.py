@@ -5,6 +5,7 @@ import json
 import os
 import re
 from collections import defaultdict
+from typing import NamedTuple
 
 import yaml
 
@@ -21,6 +22,19 @@ USUAL_RULE = dict(
 GROUPS = yaml.load(RULES.read_text(), yaml.CSafeLoader)["groups"]
 ALERTS = {rule["alert"]: rule for group in GROUPS for rule in group["rules"] if "alert" in rule}
 READ_BY_RULES = {"up", *re.findall(r"\b(?:diskprobe|kube)_\w+", RULES.read_text())}
+
+
+class User(NamedTuple):
+    name: str
+    share: float
+    # Only the neighbour has one.
+    usual_share: float | None = None
+    requests: float = 1000
+    bytes_per_request: float = 4096
+
+
+BACKUP = User("backup.service", 0.94, usual_share=0)
+DATABASE = User("postgresql.service", 0.06, requests=64)
 
 # Reads stay healthy; the facts from `workload` to `last_run` describe the other workload.
 HEALTHY = {
@@ -67,8 +81,17 @@ HEALTHY = {
     "application_up": None,
     "limit_use": None,
     "pressure": None,
+    "users": [],
 }
-WATCHED = {"volume": "", "stall_seconds": 0, "slow": {}, "finding": None, "wait": 0.002, "requests": 50}
+WATCHED = {
+    "volume": "",
+    "stall_seconds": 0,
+    "slow": {},
+    "finding": None,
+    "wait": 0.002,
+    "requests": 50,
+    "users": [],
+}
 
 
 def selector(name, labels):
@@ -89,8 +112,12 @@ class Host:
 
     def running(self, workload):
         """The same host, with another workload in place of the writes."""
+        return self.having(workload=workload)
+
+    def having(self, **facts):
+        """The same host, with these facts throughout."""
         twin = copy.copy(self)
-        twin.changes = {at: facts | {"workload": workload} for at, facts in self.changes.items()}
+        twin.changes = {at: own | facts for at, own in self.changes.items()}
         return twin
 
     def labelled(self, **labels):
@@ -159,6 +186,18 @@ def of_filesystem(facts, mount):
         yield "filesystem_slow_seconds", mount | {"op": op}, seconds
     if facts["finding"]:
         yield "filesystem_finding", mount | dict(zip(["kind", "subject"], facts["finding"], strict=True)), 1
+    yield from of_users(facts["users"], mount | {"target": ""})
+
+
+def of_users(users, place):
+    for user in users:
+        labels = place | {"user": user.name}
+        yield "user_share_ratio", labels, user.share
+        yield "user_requests_per_second", labels, user.requests
+        yield "user_bytes_per_second", labels, user.requests * user.bytes_per_request
+        if user.usual_share is not None:
+            yield "neighbour_share_ratio", labels, user.share
+            yield "neighbour_usual_share_ratio", labels, user.usual_share
 
 
 def of_target(facts, target):
@@ -183,9 +222,14 @@ def of_target(facts, target):
         yield "finding", target | dict(zip(["kind", "subject"], facts["finding"], strict=True)), 1
     if facts["release"] not in ("unknown", facts["baseline_release"]):
         yield "upgraded_info", target | {"release": facts["release"]}, 1
+    worst, rule = facts["state"], rule_of(facts)
+    is_throttled = facts["application_up"] and facts["finding"] == ("application_throttled", CGROUP)
+    if is_throttled and worst in ("healthy", "learning"):
+        worst, rule = "degraded", "application_throttled"
     for state in STATES:
-        yield "target_verdict", target | {"state": state}, int(state == facts["state"])
-    yield "verdict_since_timestamp_seconds", target | {"rule": rule_of(facts)}, facts["since"] * 60
+        yield "target_verdict", target | {"state": state}, int(state == worst)
+    yield "verdict_since_timestamp_seconds", target | {"rule": rule}, facts["since"] * 60
+    yield from of_users(facts["users"], target | {"mountpoint": ""})
     yield from of_commits(facts, target)
     yield from of_workloads(facts, target)
 
