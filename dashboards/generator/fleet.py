@@ -13,6 +13,7 @@ from dashboards.generator.panels import (
     listing,
     number,
     sorted_by,
+    throttled,
 )
 
 TARGET = 'target=~"$target"'
@@ -21,7 +22,7 @@ BASELINE_RATIO = f"diskprobe_baseline_ratio{{{TARGET}}}"
 
 def verdict_count(state: str, colour: str) -> Panel:
     verdicts = once(f'diskprobe_target_verdict{{{TARGET}, state="{state}"}}')
-    description = f"Targets whose worst state, of workloads and heartbeat, is {state}."
+    description = f"Targets whose worst state, of workloads, heartbeat and application, is {state}."
     return number(state.capitalize(), description, f"sum({verdicts})", colour)
 
 
@@ -89,13 +90,14 @@ def slow_targets() -> list[Panel]:
     )
     unwell = (
         f"workload:diskprobe_verdict:not_healthy{{{TARGET}}} "
-        f"or target:diskprobe_heartbeat:not_healthy{{{TARGET}}}"
+        f"or target:diskprobe_heartbeat:not_healthy{{{TARGET}}} "
+        f'or label_replace({throttled(TARGET)}, "state", "degraded", "", "")'
     )
     return [
         sorted_by(worst_targets, "Of baseline").height(11),
         graph(
             "Targets that are not healthy",
-            "By the verdicts of their workloads and heartbeats. A step or a ramp is a rollout.",
+            "By their workloads, heartbeats and throttled applications. A step or a ramp is a rollout.",
             "none",
             {"{{state}}": f"count by (state) (group by (instance, target, state) ({unwell}))"},
         ),
@@ -162,7 +164,7 @@ def problems() -> list[Panel]:
         ).no_value("None"),
         listing(
             "Findings",
-            "The runbook has a section for each kind.",
+            "The runbook has a section for each kind. A throttled cgroup alerts only if the target names it.",
             "instance, target, kind, subject",
             findings,
         ),

@@ -24,6 +24,7 @@ WORKLOAD = f'{TARGET}, workload=~"$workload"'
 METADATA = f'{TARGET}, workload="metadata_1"'
 MOVES_BYTES = f'{WORKLOAD}, workload!="metadata_1"'
 RUN = "{{target}} {{workload}}"
+USER = "{{user}} on {{disk}}"
 OF_TARGET = f"and on (device) diskprobe_target_disk_info{{{TARGET}}}"
 # Runs come in bursts, once a round: a shorter step would draw mostly gaps.
 ROUND = "5m"
@@ -74,7 +75,7 @@ def filesystems() -> list[Panel]:
         sorted_by(table, "Mean wait", descending=True),
         listing(
             "Findings with no target",
-            "Problems of the filesystems that are not probed.",
+            "Problems of the filesystems that are not probed. A throttled cgroup raises no alert here.",
             "mountpoint, kind, subject",
             f"diskprobe_filesystem_finding{{{HOST}}}",
             width=8,
@@ -87,6 +88,30 @@ def filesystems() -> list[Panel]:
             "s",
             "stall_seconds",
         ),
+    ]
+
+
+def users() -> list[Panel]:
+    def each(metric: str) -> str:
+        """A filesystem's series have no target, and show whichever target is chosen."""
+        series = f'diskprobe_{metric}{{{TARGET}}} or diskprobe_{metric}{{{HOST}, target=""}}'
+        return f'max by (disk, user) (label_join({series}, "disk", "", "target", "mountpoint"))'
+
+    def over_time(title: str, description: str, unit: str, metric: str) -> Panel:
+        when = "The three busiest users, while a target is slow or a filesystem is slow or stalled."
+        return graph(title, f"{description} {when}", unit, {USER: each(metric)}).no_value("None")
+
+    neighbours = graph(
+        "Neighbours",
+        "A user that is new or far over its usual share, which is dashed, while that comes with a slowdown.",
+        "percentunit",
+        {USER: each("neighbour_share_ratio"), f"{USER} usually": each("neighbour_usual_share_ratio")},
+    )
+    return [
+        dashed(neighbours, "B").no_value("None"),
+        over_time("Users' shares", "A large request counts as several.", "percentunit", "user_share_ratio"),
+        over_time("Users' requests", "Reads and writes.", "iops", "user_requests_per_second"),
+        over_time("Users' traffic", "Bytes read and written.", "Bps", "user_bytes_per_second"),
     ]
 
 
@@ -120,7 +145,11 @@ def speed() -> list[Panel]:
     )
     return [
         verdict_timeline(
-            "Verdicts", "The daemon's judgement of each workload and heartbeat.", WORKLOAD, TARGET
+            "Verdicts",
+            "The daemon's judgement of each workload and heartbeat. "
+            "The application has a line while its throttle is what degrades the target.",
+            WORKLOAD,
+            TARGET,
         ),
         sorted_by(suspects, "rank"),
         dashed(throughput, "B"),
@@ -133,7 +162,7 @@ def speed() -> list[Panel]:
         ),
         listing(
             "Findings",
-            "Problems that need no baseline.",
+            "Problems that need no baseline. A throttled cgroup alerts only if the target names it.",
             "target, kind, subject",
             f"diskprobe_finding{{{TARGET}}}",
         ),
@@ -290,7 +319,7 @@ def disks() -> list[Panel]:
     lost_time = graph(
         "Where the time went",
         "The daemon's split of the time that the slowest workload or heartbeat has lost. "
-        "Empty unless the target is degraded or collapsed.",
+        "Empty unless one of them is degraded or collapsed.",
         "percentunit",
         {"{{target}} {{part}}": per_target("lost_time_ratio", "target, part")},
     )
@@ -440,6 +469,7 @@ def build() -> Dashboard:
     rows = {
         "Filesystems": filesystems(),
         "Speed": speed(),
+        "Who uses the disks": users(),
         "Heartbeat": heartbeat(),
         "Latency and flushes": latency(),
         "Faster than the link?": plausibility(),

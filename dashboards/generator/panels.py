@@ -196,8 +196,13 @@ def latency_heatmap(title: str, description: str, buckets: str) -> heatmap.Panel
     )
 
 
+def throttled(targets: str) -> str:
+    """Targets that are degraded by their application's I/O limit, and by no workload or heartbeat."""
+    return f'diskprobe_verdict_since_timestamp_seconds{{{targets}, rule="application_throttled"}}'
+
+
 def verdict_timeline(title: str, description: str, workloads: str, targets: str) -> statetimeline.Panel:
-    """Takes the selectors of the workloads, and of the targets whose heartbeats to show."""
+    """Takes the selectors of the workloads, and of the targets whose heartbeats and throttles to show."""
     codes = dict(enumerate(VERDICT_COLOURS, start=1))
     coded = " + ".join(
         f'{code} * max by (target, workload) (diskprobe_verdict{{{workloads}, state="{state}"}})'
@@ -207,6 +212,8 @@ def verdict_timeline(title: str, description: str, workloads: str, targets: str)
         f'{code} * max by (target) (diskprobe_heartbeat_verdict_info{{{targets}, state="{state}"}})'
         for code, state in codes.items()
     )
+    degraded = list(codes.values()).index("degraded") + 1
+    throttles = f"{degraded} * group by (target) ({throttled(targets)})"
     names = {
         str(code): model.ValueMappingResult(state, VERDICT_COLOURS[state]) for code, state in codes.items()
     }
@@ -214,6 +221,7 @@ def verdict_timeline(title: str, description: str, workloads: str, targets: str)
         framed(statetimeline.Panel(), title, description, width=12)
         .with_target(query(coded).range().legend_format("{{target}} {{workload}}"))
         .with_target(query(heartbeats, 1).range().legend_format("{{target}} heartbeat"))
+        .with_target(query(throttles, 2).range().legend_format("{{target}} application"))
         .mappings([model.ValueMap(names)])
         .color_scheme(dashboard.FieldColor().mode(model.FieldColorModeId.FIXED))
         .merge_values(True)

@@ -3,7 +3,7 @@
 import itertools
 import re
 
-from deploy.alerts.timeline import NEW, WRITE, Host, hosts, selector
+from deploy.alerts.timeline import BACKUP, CGROUP, DATABASE, NEW, WRITE, Host, hosts, selector
 from deploy.catalogue import CATALOGUE
 from deploy.dashboards.boards import BOARDS, panels
 from deploy.dashboards.grafana import answer, choose_variables, views
@@ -11,10 +11,14 @@ from deploy.dashboards.servers import ruling, samples_of
 from lab.shell import wait_for
 
 IN_TROUBLE = {"/a": {"stall_seconds": 90}, "/b": {"slow": {"flush": 0.3}, "finding": ("barriers_off", "/b")}}
+USERS = [BACKUP, DATABASE]
 # The host dashboard opens on db0.
 FLEET = [
-    *hosts(5, release=NEW, state="collapsed", ratio=0.3, suspect=("barriers", "off", "on")),
+    *hosts(5, release=NEW, state="collapsed", ratio=0.3, suspect=("barriers", "off", "on"), users=USERS),
     Host("db0", target="logs", release=NEW, workload="metadata_1", last_run=("skipped", "low_space")),
+    Host("db0", target="wal", release=NEW, application_up=1, finding=("application_throttled", CGROUP)),
+    Host("db0", target="fast", release=NEW, finding=("above_link_speed", "sda")),
+    Host("db0", target="sas", release=NEW, finding=("link_degraded", "sda")),
     Host("db0", target=None, release=NEW, filesystems=IN_TROUBLE),
     *hosts(5, "reimaged", release=NEW, baseline_release=NEW, booted=0, state="learning"),
     *hosts(6, "old", booted=-5000),
@@ -26,9 +30,7 @@ LABEL_VALUES = {
     "op": ["read", "write", "sync"],
     "percentile": ["50", "99"],
     "state": ["collapsed"],
-    "kind": ["above_link_speed", "link_degraded"],
     "device": ["sda"],
-    "subject": ["sda"],
 }
 
 

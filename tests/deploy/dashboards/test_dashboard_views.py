@@ -2,7 +2,20 @@
 
 import pytest
 
-from deploy.alerts.timeline import NEW, OLD, READ, WRITE, Host, KubeStateMetrics, hosts, selector
+from deploy.alerts.timeline import (
+    BACKUP,
+    CGROUP,
+    DATABASE,
+    NEW,
+    OLD,
+    READ,
+    WRITE,
+    Host,
+    KubeStateMetrics,
+    User,
+    hosts,
+    selector,
+)
 from deploy.dashboards.boards import BOARDS
 from deploy.dashboards.grafana import views
 from deploy.dashboards.servers import holding, ruling, samples_of
@@ -105,6 +118,48 @@ def test_a_host_with_no_target_lists_its_filesystems_and_the_fleet_those_in_trou
     finding = {"mountpoint": "/idle", "kind": "barriers_off", "subject": "/idle"}
     assert host["Findings with no target"] == [finding]
     assert fleet["Findings with no target"] == [finding | {"instance": "db"}]
+
+
+def test_a_host_shows_the_users_of_the_chosen_target_and_of_its_filesystems(tmp_path):
+    odd = 'a"} {{user}} \\ <b>'
+    slow = {"slow": {"request": 0.2}, "users": [User(odd, 0.8, usual_share=0.1, requests=50)]}
+    made_up = [
+        Host(state="degraded", ratio=0.7, users=[BACKUP, DATABASE], filesystems={"/srv": slow}),
+        Host(target="logs", state="degraded", ratio=0.7, users=[BACKUP], filesystems={}),
+    ]
+    with holding(tmp_path, samples_of(made_up)) as server:
+        host = views(server, "host", target="data")["host"]
+    assert host["Neighbours"] == [
+        f"{odd} on /srv usually: 10%",
+        f"{odd} on /srv: 80%",
+        "backup.service on data usually: 0%",
+        "backup.service on data: 94%",
+    ]
+    users = [f"{odd} on /srv", "backup.service on data", "postgresql.service on data"]
+    figures = {
+        "Users' shares": ["80%", "94%", "6%"],
+        "Users' requests": ["50 io/s", "1K io/s", "64 io/s"],
+        "Users' traffic": ["205 kB/s", "4.10 MB/s", "262 kB/s"],
+    }
+    for title, each in figures.items():
+        assert host[title] == [f"{user}: {figure}" for user, figure in zip(users, each, strict=True)]
+
+
+def test_every_panel_agrees_that_a_named_cgroups_throttle_degrades_its_target_and_no_other_does(tmp_path):
+    made_up = [
+        Host(application_up=1, finding=("application_throttled", CGROUP)),
+        Host("other", application_up=1, finding=("application_throttled", "/system.slice/backup.service")),
+    ]
+    with ruling(tmp_path, samples_of(made_up)) as server:
+        fleet, rollout, host = views(server, "fleet", "rollout", "host").values()
+    assert counts(fleet) == ["0", "1 orange", "1 green", "2 green", "0"]
+    assert fleet["Targets that are not healthy"] == ["degraded: 1"]
+    assert rollout["Slow hosts"] == []
+    assert host["Verdicts"] == [
+        "data application: degraded orange",
+        f"data {WRITE}: healthy green",
+        f"data {READ}: healthy green",
+    ]
 
 
 @pytest.fixture(scope="module")
