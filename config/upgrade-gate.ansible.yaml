@@ -24,14 +24,15 @@
     - name: Upgrade and reboot
       ansible.builtin.include_tasks: "{{ upgrade }}"
 
-    - name: Measure after
-      ansible.builtin.shell: >-
-        diskprobe probe {{ target | quote }} --suite upgrade --format json > {{ reports | quote }}/after.json
-
-    - name: Stop the rollout if it got worse
+    # It exits 3 if it cannot decide, and another try often can.
+    - name: Stop the rollout unless the storage passes
       ansible.builtin.command:
         chdir: "{{ reports }}"
-        cmd: diskprobe compare before.json after.json --fail-on degraded,durability
+        argv: [diskprobe, probe, "{{ target }}", --against, before.json]
+      register: gate
+      until: gate.rc != 3
+      retries: 1
+      delay: 60
       changed_when: false
 
     - name: Let the next upgrade measure afresh

@@ -14,10 +14,10 @@ use crate::{matrix, render};
 /// Judge one JSON report against an earlier one, and rank what changed
 #[derive(clap::Args)]
 #[command(after_help = "\
-Example, to gate an upgrade:
+Example:
   diskprobe probe /data/probe --suite upgrade --format json > before.json
   (upgrade and reboot)
-  diskprobe probe /data/probe --suite upgrade --format json > after.json
+  diskprobe probe --against before.json --format json > after.json
   diskprobe compare before.json after.json --fail-on degraded,durability
   diskprobe compare before.json after.json --format html --redact > for-the-vendor.html
 

@@ -8,6 +8,8 @@ pub enum Ending {
     Fine,
     /// A collapse, or no evidence that all is well.
     Trouble,
+    /// Of a command that has exit codes of its own.
+    Code(u8),
 }
 
 impl Ending {

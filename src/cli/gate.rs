@@ -11,7 +11,7 @@ const MOST_SAID: usize = 20;
 pub struct GateFlag {
     /// Exit 1 for these too; separate them with commas
     #[arg(long, value_name = "WHAT", value_delimiter = ',', ignore_case = true)]
-    fail_on: Vec<Ground>,
+    pub fail_on: Vec<Ground>,
 }
 
 impl GateFlag {

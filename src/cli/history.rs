@@ -37,6 +37,9 @@ pub struct Args {
     /// Each time that a target or a filesystem was in trouble. --target takes a mount point too
     #[arg(long, conflicts_with_all = ["workload", "changes", "all"])]
     incidents: bool,
+    /// With --incidents, replace the names of targets, users and paths
+    #[arg(long, requires = "incidents")]
+    redact: bool,
     /// Only from this long ago, such as 2h, or from this time, such as 2026-01-31T12:00:00Z
     #[arg(long, value_name = "WHEN", value_parser = parse_past_time)]
     since: Option<f64>,
@@ -93,16 +96,18 @@ impl Args {
     /// What they are of may be gone by now, so the daemon need not know the name.
     fn print_incidents(&self, folder: &Path) -> Result<Ending> {
         let cannot_read = || history::cannot_read(folder);
-        let targets = match control::ask(folder, &Request { action: Action::Flush, target: None }) {
+        let mut status = match control::ask(folder, &Request { action: Action::Flush, target: None }) {
             Err(error) if !error.is::<NoDaemon>() => return Err(error),
-            answer => answer.unwrap_or_default().targets,
+            answer => answer.unwrap_or_default(),
         };
         folder.read_dir().with_context(cannot_read)?;
-        let wanted = self.daemon.target.as_ref();
-        let by_path = targets.iter().find(|target| Some(&target.assessment.path) == wanted);
-        let target = by_path.map(|target| &target.assessment.name).or(wanted).cloned();
-        let filter = Filter { target, workload: None, since: self.since };
-        let (incidents, warnings) = filter.incidents(folder).with_context(cannot_read)?;
+        let mut filter = Filter { target: self.daemon.target.clone(), workload: None, since: self.since };
+        let warnings;
+        (status.incidents, warnings) = filter.incidents(folder)?;
+        if self.redact {
+            render::redact::all(std::slice::from_mut(&mut status))?;
+        }
+        let incidents = status.incidents;
         output::warn(&warnings);
         match self.format {
             Format::Table => output::print_text(render::incidents::table(&incidents))?,

@@ -1,6 +1,8 @@
 //! The command line: arguments in, an exit code out.
 
+mod against;
 mod baseline;
+mod check;
 mod check_config;
 mod compare;
 mod ending;
@@ -43,7 +45,8 @@ Examples:
   diskprobe inspect              settings and findings of every disk-backed mount
   diskprobe status               what the local daemon thinks
 
-Exit codes: 0 fine; 1 a collapse, no evidence either way, or what --fail-on names; 2 bad usage or input."
+Exit codes: 0 fine; 1 a collapse, no evidence either way, or what --fail-on names; 2 bad usage or input. `check` \
+and `probe --against` have their own."
 )]
 struct Cli {
     #[command(subcommand)]
@@ -58,6 +61,7 @@ enum Command {
     Compare(compare::Args),
     Fleet(fleet::Args),
     Status(status::Args),
+    Check(check::Args),
     History(history::Args),
     /// Show, move or forget the local daemon's baselines
     #[command(subcommand)]
@@ -74,19 +78,30 @@ enum Command {
 }
 
 pub fn main() -> ExitCode {
-    match std::env::args_os().nth(1).as_deref().and_then(|role| role.to_str()) {
+    let first_word = std::env::args_os().nth(1).and_then(|word| word.into_string().ok());
+    match first_word.as_deref() {
         Some(job::ROLE) => return child::serve(worker::work),
         Some(store::child::ROLE) => return child::serve(store::child::work),
         Some(serial::ROLE) => return serial::serve(std::env::args_os().nth(2).unwrap_or_default().as_ref()),
         _ => {}
     }
-    let ended = match Cli::parse().command {
+    let command = match Cli::try_parse() {
+        Ok(cli) => cli.command,
+        // To a monitoring system, 2 would mean that the disk is critical.
+        Err(error) if error.use_stderr() && first_word.as_deref() == Some("check") => {
+            let _ = output::print(format!("DISKPROBE UNKNOWN - {error}"));
+            return ExitCode::from(check::UNKNOWN);
+        }
+        Err(error) => error.exit(),
+    };
+    let ended = match command {
         Command::Run(args) => args.run(),
         Command::Probe(args) => args.run(),
         Command::Inspect(args) => args.run(),
         Command::Compare(args) => args.run(),
         Command::Fleet(args) => args.run(),
         Command::Status(args) => args.run(),
+        Command::Check(args) => args.run(),
         Command::History(args) => args.run(),
         Command::Baseline(args) => args.run(),
         Command::Pause(args) => args.run(),
@@ -102,6 +117,7 @@ pub fn main() -> ExitCode {
     match ended {
         Ok(Ending::Fine) => ExitCode::SUCCESS,
         Ok(Ending::Trouble) => ExitCode::FAILURE,
+        Ok(Ending::Code(code)) => ExitCode::from(code),
         Err(error) => {
             output::note(&format!("error: {error:#}"));
             ExitCode::from(2)

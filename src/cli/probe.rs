@@ -3,11 +3,12 @@ use std::time::Duration;
 
 use anyhow::{Result, anyhow, ensure};
 
+use super::against::Against;
 use super::ending::{Ending, block_on};
 use super::flags::{ReportFormat, RootFlags};
 use super::gate::GateFlag;
 use super::output;
-use crate::config::workloads::{duration_within, size_within};
+use crate::config::workloads::{LONGEST_RUN, SHORTEST_RUN, duration_within, size_within};
 use crate::config::{self, Config, Source, Target};
 use crate::host::kmsg::KernelLog;
 use crate::host::snapshot::Snapshot;
@@ -28,15 +29,20 @@ Examples:
   diskprobe probe /data/probe --workload wal_fdatasync_1 --duration 10s --runs 3
   diskprobe probe /data/probe --suite durability --fail-on degraded,durability
   diskprobe probe /data/probe --suite upgrade --format json > before.json
+  diskprobe probe /data/probe --against before.json
 
 At the default file size, `--suite upgrade` takes at most 30 s and writes at most 1 GiB for each target. With \
 --duration or another suite, writes go as fast as the disk takes them.
 
-It exits 1 if a run has no number, or if a config's floor or max_sync_p99 is missed, which is a collapse.")]
+It exits 1 if a run has no number, or if a config's floor or max_sync_p99 is missed, which is a collapse. With --against \
+it exits 0 for passed, 1 for failed and 3 for undecided.")]
 pub struct Args {
     /// Folders to probe. A block device is only read
-    #[arg(value_name = "PATH", required_unless_present = "config")]
+    #[arg(value_name = "PATH", required_unless_present_any = ["config", "against"])]
     paths: Vec<PathBuf>,
+    /// The gate: measure as this earlier report did, until the runs decide whether the storage got worse
+    #[arg(long, value_name = "BEFORE.json", conflicts_with_all = ["workloads", "suite", "runs", "precision", "duration"])]
+    against: Option<PathBuf>,
     /// A workload to run; repeat for more [default: the nine default workloads]
     #[arg(long = "workload", value_name = "NAME", value_delimiter = ',')]
     workloads: Vec<String>,
@@ -70,10 +76,15 @@ pub struct Args {
 
 impl Args {
     pub fn run(self) -> Result<Ending> {
-        let config = Source { file: self.config.clone(), paths: self.paths.clone(), ..Source::default() }.load()?;
-        let (targets, effort) = (self.targets(&config)?, self.effort()?);
+        let source = Source { file: self.config.clone(), paths: self.paths.clone(), ..Source::default() };
         let roots = self.roots.roots()?;
         ensure!(!roots.captured, "a captured tree has no disks to probe\n  help: `inspect --root` reads its settings");
+        if let Some(file) = &self.against {
+            let (file_size, format, fail_on) = (self.file_size, self.format, &self.gate.fail_on);
+            return Against { file, source, file_size, format, fail_on, roots }.run();
+        }
+        let config = source.load()?;
+        let (targets, effort) = (self.targets(&config)?, self.effort()?);
         if self.suite.is_some() {
             output::note(&render::report::forecast(&targets, effort));
         }
@@ -110,10 +121,9 @@ impl Args {
             .then(|| config.library.select(&self.workloads, "--workload"))
             .transpose()
             .map_err(flag)?;
-        let durations = Duration::from_millis(1)..=Duration::from_secs(3600);
         let duration = self
             .duration
-            .map(|duration| duration_within("--duration", duration, durations))
+            .map(|duration| duration_within("--duration", duration, SHORTEST_RUN..=LONGEST_RUN))
             .transpose()
             .map_err(flag)?;
         let file_size = self

@@ -1,3 +1,4 @@
+use std::collections::BTreeSet;
 use std::io::{self, IsTerminal};
 use std::time::{Duration, Instant};
 
@@ -75,17 +76,26 @@ impl Args {
     }
 
     fn await_status(&self) -> Result<Status> {
-        if self.wait && io::stderr().is_terminal() {
-            output::note("waiting for fresh runs of every target; --timeout sets a limit");
-        }
-        let started = Instant::now();
+        let (started, mut said) = (Instant::now(), BTreeSet::new());
+        let mut say = |line: String| {
+            if said.insert(line.clone()) {
+                output::note(&line);
+            }
+        };
         let mut action = if self.wait { Action::Command(Command::JudgeAfresh) } else { Action::Status };
         loop {
             let is_patient = self.wait && self.timeout.is_none_or(|timeout| started.elapsed() < timeout);
             let is_starting = started.elapsed() < STARTUP;
             match self.daemon.ask(action.clone()) {
-                Err(error) if is_patient && is_starting && error.is::<NoDaemon>() => {}
+                Err(error) if is_patient && is_starting && error.is::<NoDaemon>() => {
+                    say("waiting for the daemon to start".into())
+                }
                 Ok(status) if is_patient && !status.assessments().all(|target| target.is_final(!is_starting)) => {
+                    let open = status.assessments().filter(|target| !target.is_final(!is_starting));
+                    let name = |target: &'_ Assessment| {
+                        if self.output.redact { "a target".into() } else { target.name.clone() }
+                    };
+                    open.for_each(|target| say(format!("{}: {}", name(target), render::status::awaited(target))));
                     action = Action::Status
                 }
                 status => return status,

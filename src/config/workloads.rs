@@ -10,6 +10,10 @@ use crate::units::{self, MIB};
 
 const MOST_DEFINED: usize = 64;
 const MOST_BUFFER_BYTES: u64 = 256 * MIB;
+const MINUTE: Duration = Duration::from_secs(60);
+pub const SHORTEST_RUN: Duration = Duration::from_millis(1);
+/// Of `--duration`.
+pub const LONGEST_RUN: Duration = Duration::from_secs(3600);
 
 pub fn within<T: PartialOrd>(
     key: &str,
@@ -104,39 +108,25 @@ fn check_metadata_keys(given: &file::Workload) -> Result<(), Invalid> {
 
 fn define(given: file::Workload) -> Result<Workload, Invalid> {
     let name = given.name.trim().to_lowercase();
-    if !(1..=64).contains(&name.len()) || !name.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_') {
-        return invalid("name", "use 1 to 64 letters, digits and underscores");
-    }
     if given.pattern.0 == Pattern::Metadata {
         check_metadata_keys(&given)?;
     }
-    let operations = within("operations", given.operations.unwrap_or(100), 1..=1_000_000, u64::to_string)?;
-    let base = Workload::new(&name, given.pattern.0, operations);
+    let base = Workload::new(&name, given.pattern.0, given.operations.unwrap_or(100));
     let sync = given.sync.map_or(SyncMode::None, |sync| sync.0);
     let calls_sync = matches!(sync, SyncMode::Fsync | SyncMode::Fdatasync);
     let every_writes = given.sync_every_writes.or((calls_sync && given.sync_every.is_none()).then_some(1));
-    let (millisecond, minute) = (Duration::from_millis(1), Duration::from_secs(60));
     let workload = Workload {
-        block_size: size_within("block_size", given.block_size.map_or(base.block_size, |size| size.0), 1..=16 * MIB)?,
-        threads: within("threads", given.threads.unwrap_or(1), 1..=256, u32::to_string)?,
+        block_size: given.block_size.map_or(base.block_size, |size| size.0),
+        threads: given.threads.unwrap_or(1),
         direct: given.direct.unwrap_or(false),
-        read_percent: within("read_percent", given.read_percent.unwrap_or(base.read_percent), 1..=99, u8::to_string)?,
+        read_percent: given.read_percent.unwrap_or(base.read_percent),
         sync,
-        sync_every_writes: every_writes
-            .map(|n| within("sync_every_writes", n, 1..=1_000_000, u64::to_string))
-            .transpose()?,
-        sync_every: given
-            .sync_every
-            .map(|span| duration_within("sync_every", span.0, millisecond..=minute))
-            .transpose()?,
-        max_duration: duration_within(
-            "max_duration",
-            given.max_duration.map_or(base.max_duration, |span| span.0),
-            millisecond..=minute,
-        )?,
+        sync_every_writes: every_writes,
+        sync_every: given.sync_every.map(|span| span.0),
+        max_duration: given.max_duration.map_or(base.max_duration, |span| span.0),
         ..base
     };
-    let block = workload.block_size;
+    check_limits(&workload, MINUTE)?;
     if !calls_sync && every_writes.is_some() {
         return invalid("sync_every_writes", "needs `sync: fsync` or `sync: fdatasync`");
     }
@@ -149,6 +139,22 @@ fn define(given: file::Workload) -> Result<Workload, Invalid> {
     if given.read_percent.is_some() && workload.pattern != Pattern::RandomMixed {
         return invalid("read_percent", "needs `pattern: random_mixed`");
     }
+    Ok(workload)
+}
+
+/// A definition can also come from a report, whose runs may have been as long as `--duration` allows.
+pub fn check_limits(workload: &Workload, longest: Duration) -> Result<(), Invalid> {
+    let (name, block) = (&workload.name, workload.block_size);
+    if !(1..=64).contains(&name.len()) || !name.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_') {
+        return invalid("name", "use 1 to 64 letters, digits and underscores");
+    }
+    within("operations", workload.operations.unwrap_or(1), 1..=1_000_000, u64::to_string)?;
+    size_within("block_size", block, 1..=16 * MIB)?;
+    within("threads", workload.threads, 1..=256, u32::to_string)?;
+    within("read_percent", workload.read_percent, 1..=99, u8::to_string)?;
+    within("sync_every_writes", workload.sync_every_writes.unwrap_or(1), 1..=1_000_000, u64::to_string)?;
+    duration_within("sync_every", workload.sync_every.unwrap_or(MINUTE), SHORTEST_RUN..=MINUTE)?;
+    duration_within("max_duration", workload.max_duration, SHORTEST_RUN..=longest)?;
     if workload.direct && !block.is_multiple_of(512) {
         return invalid("block_size", format!("direct I/O needs a multiple of 512 bytes, and this is {block}"));
     }
@@ -156,5 +162,5 @@ fn define(given: file::Workload) -> Result<Workload, Invalid> {
         let limit = units::size(MOST_BUFFER_BYTES);
         return invalid("threads", format!("threads times block size is over the limit of {limit}"));
     }
-    Ok(workload)
+    Ok(())
 }

@@ -65,14 +65,10 @@ async fn answer(Request { action, target }: Request, daemon: &Daemon) -> Reply {
         timeout(FLUSH_TIMEOUT, daemon.at_work.until_none(|name| stops_io && names.contains(name))),
     );
     let mut status = daemon.model().status();
-    status.targets.retain(|target| names.contains(&target.assessment.name));
     if target.is_some() {
-        let mountpoints = Vec::from_iter(status.targets.iter().flat_map(|each| &each.assessment.storage.mountpoint));
-        let is_its = |name: &String| names.contains(name);
-        status.incidents.retain(|incident| incident.target.as_ref().is_some_and(is_its));
-        status
-            .filesystems
-            .retain(|each| each.target.as_ref().is_some_and(is_its) || mountpoints.contains(&&each.mountpoint));
+        status.keep_only(&names);
+    } else {
+        status.targets.retain(|target| names.contains(&target.assessment.name));
     }
     for target in &mut status.targets {
         let name = &target.assessment.name;

@@ -124,6 +124,8 @@ impl Model {
             retired.is_in_step = false;
             self.targets.push(retired);
         }
+        let names = self.targets.iter().zip(&specs).map(|(target, spec)| (target.name().to_owned(), spec.name.clone()));
+        self.incidents.rename(&Vec::from_iter(names.filter(|(old, new)| old != new)));
         for (index, spec) in specs.into_iter().enumerate() {
             let (target, config) = (&mut self.targets[index], &self.config.targets[index]);
             let is_unchanged = target.config.as_ref() == Some(config) && target.judge.memory.spec == spec;

@@ -26,7 +26,7 @@ use crate::judge::monitor::spec::TargetSpec;
 use crate::process::child::Child;
 use crate::render::metrics;
 use crate::render::view::{DaemonView, Status};
-use crate::web::routes::Subject;
+use crate::web::subject::Subject;
 
 pub struct Options {
     pub source: Source,
@@ -185,6 +185,10 @@ impl Subject for Daemon {
     fn status(&self) -> Status {
         self.note_incidents();
         self.model().status()
+    }
+
+    fn select(&self, target: Option<&str>) -> Result<Vec<String>, String> {
+        self.model().select(target)
     }
 
     fn metrics(&self) -> Vec<u8> {

@@ -7,12 +7,12 @@ use super::tracked::Tracked;
 use crate::host::route::Route;
 use crate::judge::findings::finding::Reported;
 use crate::judge::monitor::assessment::Assessment;
-use crate::judge::monitor::incidents::{Severity, Trouble};
+use crate::judge::monitor::incidents::{Incident, Trouble};
 use crate::judge::users::user::Usage;
-use crate::judge::verdict::{Rule, State};
+use crate::judge::verdict::{Rule, Severity, State};
 use crate::judge::watch::filesystem::{Condition, FilesystemStatus};
 use crate::judge::watch::stack::Stack;
-use crate::probe::run::Outcome;
+use crate::probe::run::{Outcome, Reason};
 use crate::render::view::TargetStatus;
 use crate::render::{filesystems, summary};
 
@@ -20,6 +20,8 @@ use crate::render::{filesystems, summary};
 const LEAST_STALL_SECONDS: f64 = 5.0;
 /// Flaps join up within two intervals, and within these.
 const JOINS_WITHIN_SECONDS: (f64, f64) = (60.0, 900.0);
+/// A daemon that has just started needs this long to call a filesystem slow.
+const SECONDS_TO_BE_SLOW: f64 = 70.0;
 
 fn severity_of(condition: Condition) -> Option<Severity> {
     match condition {
@@ -45,7 +47,7 @@ fn of_filesystem(filesystem: &FilesystemStatus, stacks: &[Stack]) -> Option<Trou
 
 fn of_target(TargetStatus { assessment: target, stall_seconds, .. }: &TargetStatus) -> Option<Trouble> {
     let waiting = target.heartbeat.as_ref().and_then(|beats| beats.waiting_seconds).unwrap_or(0.0).max(*stall_seconds);
-    let is_failing = target.workloads.iter().any(|workload| workload.outcome == Some(Outcome::Failed));
+    let is_failing = target.failure().is_some_and(|why| why.outcome() == Outcome::Failed || why == Reason::NotMounted);
     let state = match target.verdict.state {
         _ if *stall_seconds > 0.0 || waiting >= LEAST_STALL_SECONDS => Severity::Stalled,
         State::Collapsed => Severity::Collapsed,
@@ -60,6 +62,7 @@ fn of_target(TargetStatus { assessment: target, stall_seconds, .. }: &TargetStat
     let without_commands = Assessment { pause: None, hold: None, ..target.clone() };
     Some(Trouble {
         target: Some(target.name.clone()),
+        mountpoint: target.storage.mountpoint.clone(),
         since: if target.verdict.state > State::Learning { target.verdict.since } else { None },
         state,
         depth: if state == Severity::Stalled { waiting } else { 1.0 - slowest },
@@ -73,18 +76,22 @@ fn of_target(TargetStatus { assessment: target, stall_seconds, .. }: &TargetStat
 }
 
 impl Model {
-    /// Each with whether something on it is slow.
-    pub fn routes(&self) -> HashMap<Route, bool> {
-        let mut routes = HashMap::<Route, bool>::new();
+    /// Each with the worst trouble of anything on it.
+    pub fn routes(&self) -> HashMap<Route, Option<Severity>> {
+        let mut routes = HashMap::<Route, Option<Severity>>::new();
+        let mut add = |route, trouble: Option<Severity>| {
+            let worst = routes.entry(route).or_default();
+            *worst = trouble.max(*worst);
+        };
         for filesystem in &self.discovery.watch.filesystems {
             if let Some(route) = filesystem.route() {
-                *routes.entry(route.clone()).or_default() |= filesystem.condition != Condition::Watched;
+                add(route.clone(), severity_of(filesystem.condition));
             }
         }
         for target in self.running() {
-            let has_incident = self.incidents.open().any(|incident| incident.target.as_deref() == Some(target.name()));
+            let incident = self.incidents.open().find(|incident| incident.target.as_deref() == Some(target.name()));
             if let Some(route) = Route::of(target.storage()) {
-                *routes.entry(route).or_default() |= has_incident;
+                add(route, incident.map(|incident| incident.state));
             }
         }
         routes
@@ -114,12 +121,14 @@ impl Model {
         for (filesystem, watched) in status.filesystems.iter().zip(&watch.filesystems) {
             let Some(mut trouble) = of_filesystem(filesystem, &watched.stacks) else { continue };
             // One fault is one incident, and a filesystem's is its target's.
-            if let Some(target) = &filesystem.target {
-                (trouble.target, trouble.mountpoint) = (Some(target.clone()), None);
-            }
+            trouble.target.clone_from(&filesystem.target);
             troubles.push(trouble);
         }
         let joins_within = (2.0 * status.interval_seconds).clamp(JOINS_WITHIN_SECONDS.0, JOINS_WITHIN_SECONDS.1);
-        self.incidents.observe(&troubles, now.unix, joins_within, |names| watch.meters.seconds(names, now));
+        let is_unseen = |incident: &Incident| match &incident.target {
+            Some(name) => status.assessments().any(|it| it.name == *name && it.verdict.state == State::Unknown),
+            None => incident.state == Severity::Slow && now.unix - self.config_loaded < SECONDS_TO_BE_SLOW,
+        };
+        self.incidents.observe(&troubles, now.unix, joins_within, is_unseen, |names| watch.meters.seconds(names, now));
     }
 }

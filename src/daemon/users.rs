@@ -22,11 +22,12 @@ use crate::judge::users::split::{self, Reading};
 use crate::probe::job::{self, Job};
 use crate::probe::round;
 
-/// Two readings, of which the second is whole, come well within 45 s.
-const LONGEST_GAP: Duration = Duration::from_secs(15);
+const USUAL_GAP: Duration = Duration::from_secs(15);
+/// Two readings, of which the second is whole, come within 45 s.
+const LONGEST_GAP: Duration = Duration::from_secs(20);
 const GAP_IN_TROUBLE: Duration = Duration::from_secs(5);
 /// A gap is at least this many times the reading before it, up to the longest.
-const REST: u32 = 500;
+const REST: u32 = 600;
 const WAIT_FOR_ROUNDS: Duration = Duration::from_secs(2);
 const WAIT_FOR_NAMES: Duration = Duration::from_secs(1);
 const NAMES_KEPT: usize = 1024;
@@ -78,7 +79,7 @@ pub async fn run(daemon: Rc<Daemon>) {
 fn gap(model: &Model) -> Duration {
     let is_urgent =
         model.incidents.open().next().is_some() || model.users.values().any(|it| it.throttled.is_in_doubt());
-    reading_gap(model.config.interval).min(if is_urgent { GAP_IN_TROUBLE } else { LONGEST_GAP })
+    reading_gap(model.config.interval).min(if is_urgent { GAP_IN_TROUBLE } else { USUAL_GAP })
 }
 
 impl Moment {
@@ -94,7 +95,9 @@ impl Moment {
 
     fn total_since(&self, earlier: &Self, route: &Route) -> Amount {
         let since = |name: &String| Some(self.disks.get(name)?.since(*earlier.disks.get(name)?));
-        Traffic::total(route.counted_on.iter().filter_map(since)).map_or(Amount::default(), Amount::of_traffic)
+        let total = Traffic::total(route.counted_on.iter().filter_map(since)).map(Amount::of_traffic);
+        let members = route.members.iter().filter_map(|(_, name)| since(name)).map(Amount::of_traffic);
+        total.unwrap_or_default().or_member(Amount::greatest(members))
     }
 
     fn own_since(&self, earlier: &Self, target: &str) -> Amount {
@@ -140,7 +143,7 @@ fn take_reading(daemon: &Daemon, scan: &Scan, names: &Names, earlier: &Moment, n
         let targets = Vec::from_iter(
             model.running().filter_map(|it| Some((it.judge.memory.spec.clone(), Route::of(it.storage())?))),
         );
-        for (route, is_in_trouble) in routes {
+        for (route, trouble) in routes {
             let mut own = Amount::default();
             for (spec, _) in targets.iter().filter(|(_, its)| its.shared.iter().any(|disk| route.shared.contains(disk)))
             {
@@ -157,7 +160,7 @@ fn take_reading(daemon: &Daemon, scan: &Scan, names: &Names, earlier: &Moment, n
                 own,
                 are_we_alone,
             };
-            model.users.entry(route.clone()).or_default().add(&route, &reading, is_in_trouble);
+            model.users.entry(route.clone()).or_default().add(&route, &reading, trouble);
         }
         targets
     });

@@ -6,9 +6,11 @@ use std::ffi::OsString;
 use std::fs::{self, File};
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::io::Read;
+use std::os::fd::AsFd;
 use std::os::unix::fs::{DirEntryExt, MetadataExt};
 use std::path::Path;
 
+use rustix::fs::{CWD, Mode, OFlags, openat};
 use strum::VariantArray;
 
 use super::cgroup::{self, Group, Limit, Measure};
@@ -170,10 +172,11 @@ fn own_inodes(roots: &Roots, is_version_2: bool) -> Vec<u64> {
 
 impl Walk<'_> {
     /// False if the file is not there, as when its group has just gone.
-    fn read(&mut self, file: &Path) -> bool {
+    fn read(&mut self, folder: impl AsFd, file: &Path) -> bool {
         self.text.clear();
+        let file = openat(folder, file, OFlags::RDONLY | OFlags::CLOEXEC, Mode::empty()).map(File::from);
         // Through `take`, so that the file's size is not asked for first.
-        File::open(file).and_then(|file| file.take(u64::MAX).read_to_string(&mut self.text)).is_ok()
+        file.is_ok_and(|file| file.take(u64::MAX).read_to_string(&mut self.text).is_ok())
     }
 
     fn version_1_totals(&mut self, folder: &Path) -> ByDevice {
@@ -181,7 +184,7 @@ impl Walk<'_> {
         let files =
             [("io_serviced", [Measure::Riops, Measure::Wiops]), ("io_service_bytes", [Measure::Rbps, Measure::Wbps])];
         for (file, measures) in files {
-            self.read(&folder.join(format!("blkio.throttle.{file}")));
+            self.read(CWD, &folder.join(format!("blkio.throttle.{file}")));
             parse_version_1(&self.text, measures, &mut totals);
         }
         totals
@@ -190,11 +193,14 @@ impl Walk<'_> {
     /// Returns what the groups in it have done.
     fn children(&mut self, node: &mut Node, group: &Group, depth: usize) -> ByDevice {
         let (mut known, mut done) = (std::mem::take(&mut node.children), ByDevice::new());
+        // A folder with no folder in it has two links.
+        let has_groups = |folder: &File| folder.metadata().is_ok_and(|metadata| metadata.nlink() != 2);
+        let Some(folder) = File::open(&group.folder).ok().filter(has_groups) else { return done };
         for entry in fs::read_dir(&group.folder).into_iter().flatten().flatten() {
             if depth < DEEPEST && entry.file_type().is_ok_and(|kind| kind.is_dir()) {
                 let name = entry.file_name();
                 let mut child = known.remove(&name).unwrap_or_default();
-                if self.has_moved(&mut child, &entry.path()) {
+                if self.has_moved(&mut child, &folder, name.as_ref()) {
                     let inner = Group::new(self.roots, &group.name.join(&name), self.is_version_2);
                     add(&mut done, &self.visit(&mut child, &inner, entry.ino(), depth + 1));
                 }
@@ -205,9 +211,11 @@ impl Walk<'_> {
     }
 
     /// Leaves the counters in `text`.
-    fn has_moved(&mut self, node: &mut Node, folder: &Path) -> bool {
-        if !self.read(&folder.join(if self.is_version_2 { "io.stat" } else { "blkio.throttle.io_serviced_recursive" }))
-        {
+    fn has_moved(&mut self, node: &mut Node, parent: &File, name: &Path) -> bool {
+        if !self.read(
+            parent,
+            &name.join(if self.is_version_2 { "io.stat" } else { "blkio.throttle.io_serviced_recursive" }),
+        ) {
             // In version 2 its requests count as its parent's. Version 1 has no such sum before Linux 4.16.
             node.digest = None;
             return !self.is_version_2;

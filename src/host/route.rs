@@ -14,6 +14,8 @@ pub struct Route {
     pub shared: Vec<String>,
     /// What diskstats calls the same.
     pub counted_on: Vec<String>,
+    /// The disks under an array, by number and as diskstats calls them. They may have other users, or a resync.
+    pub members: Vec<(String, String)>,
     /// The name of each device that can have a limit.
     pub names: BTreeMap<String, String>,
 }
@@ -43,6 +45,7 @@ impl Route {
                 route.names.insert(number.clone(), layer.name.clone());
             }
             if !reached.contains(&&layer.name) {
+                route.members.extend(layer.below.is_empty().then(|| (number, layer.name.clone())));
                 continue;
             }
             if fans_out(layer) || layer.below.is_empty() {

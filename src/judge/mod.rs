@@ -4,6 +4,7 @@
 //! `compare`. Both take load from `load`, and give a `verdict`. A filesystem that is not probed has only `watch`.
 
 pub mod breakdown;
+pub mod check;
 pub mod compare;
 pub mod discover;
 pub mod explain;

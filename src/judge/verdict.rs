@@ -45,6 +45,19 @@ impl State {
     }
 }
 
+/// Of an incident, from the mildest. `Unknown` is a target that is slow under load, or whose runs fail.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, strum::Display)]
+#[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
+pub enum Severity {
+    #[default]
+    Unknown,
+    Slow,
+    Degraded,
+    Collapsed,
+    Stalled,
+}
+
 /// What a state rests on. `docs/verdicts.md` and `docs/heartbeat.md` state each one.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
 #[serde(rename_all = "snake_case")]

@@ -8,6 +8,7 @@ use anyhow::{Context, Result, bail, ensure};
 
 use crate::judge::monitor::incidents::Incident;
 use crate::judge::monitor::memory::Memory;
+use crate::judge::monitor::spec::TargetSpec;
 use crate::judge::monitor::target::Target;
 use crate::render::history::TargetNote;
 use crate::store::folder;
@@ -40,14 +41,7 @@ impl Filter {
         if self.target.is_none() && self.workload.is_none() {
             return Ok(());
         }
-        let contents = folder::load(folder).with_context(|| cannot_read(folder))?;
-        let specs = Vec::from_iter(contents.targets.into_iter().map(|loaded| loaded.memory.spec));
-        if let Some(wanted) = &mut self.target
-            && !specs.iter().any(|spec| spec.name == *wanted)
-            && let Some(spec) = specs.iter().find(|spec| Path::new(&spec.path) == Path::new(wanted))
-        {
-            wanted.clone_from(&spec.name);
-        }
+        let specs = self.resolve_path(folder)?;
         let mut known: BTreeMap<String, BTreeSet<String>> = BTreeMap::new();
         for spec in specs {
             known.entry(spec.name).or_default().extend(spec.workloads.into_iter().map(|each| each.workload.name));
@@ -85,15 +79,34 @@ impl Filter {
     }
 
     /// Oldest first, with a warning for each file that cannot be read.
-    pub fn incidents(&self, folder: &Path) -> Result<(Vec<Rc<Incident>>, Vec<String>)> {
-        let contents = folder::load_incidents(folder)?;
+    pub fn incidents(&mut self, folder: &Path) -> Result<(Vec<Rc<Incident>>, Vec<String>)> {
+        let contents = folder::load_incidents(folder).with_context(|| cannot_read(folder))?;
         let mut incidents = Vec::from_iter(contents.incidents.into_iter().map(|kept| kept.incident));
+        let specs = if self.target.is_some() { self.resolve_path(folder)? } else { Vec::new() };
+        // Any path may once have been a mount point.
+        if let Some(wanted) = self.target.as_ref().filter(|wanted| !wanted.starts_with('/')) {
+            let mut names = specs.iter().map(|spec| &spec.name).chain(incidents.iter().flat_map(|each| &each.target));
+            ensure!(names.any(|name| name == wanted), "the state folder has no target named {wanted}");
+        }
         incidents.retain(|incident| {
             let mut names = incident.target.iter().chain(&incident.mountpoint);
             names.any(|name| self.has_target(name)) && incident.ended.is_none_or(|ended| self.has_time(ended))
         });
         incidents.sort_by(|a, b| a.began.total_cmp(&b.began));
         Ok((incidents, contents.unusable.iter().map(|(name, why)| format!("{name} is left out: {why}")).collect()))
+    }
+
+    /// Gives a target that was named by its path its name. Returns all that are stored.
+    fn resolve_path(&mut self, folder: &Path) -> Result<Vec<TargetSpec>> {
+        let contents = folder::load(folder).with_context(|| cannot_read(folder))?;
+        let specs = Vec::from_iter(contents.targets.into_iter().map(|loaded| loaded.memory.spec));
+        if let Some(wanted) = &mut self.target
+            && !specs.iter().any(|spec| spec.name == *wanted)
+            && let Some(spec) = specs.iter().find(|spec| Path::new(&spec.path) == Path::new(wanted))
+        {
+            wanted.clone_from(&spec.name);
+        }
+        Ok(specs)
     }
 
     pub fn runs(&self, folder: &Path, mut take: impl FnMut(Line)) -> Result<()> {

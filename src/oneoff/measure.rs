@@ -15,7 +15,7 @@ use crate::judge::compare::result::WorkloadResult;
 use crate::probe::job::Round;
 use crate::probe::placement::Placement;
 use crate::probe::run::Run;
-use crate::probe::workload::WorkloadSpec;
+use crate::probe::workload::{Workload, WorkloadSpec};
 use crate::probe::{once, round};
 
 pub async fn measure(targets: &[Target], effort: Effort, is_brief: bool, mut snapshot: Snapshot) -> Result<Report> {
@@ -25,24 +25,32 @@ pub async fn measure(targets: &[Target], effort: Effort, is_brief: bool, mut sna
         plans.push((target, target.workloads_for(placement.location.block_device.is_some()), placement));
     }
     let total = plans.iter().map(|(_, workloads, _)| workloads.len() as u64 * u64::from(effort.most_rounds())).sum();
-    let progress = ProgressBar::new(total)
-        .with_style(ProgressStyle::with_template("{bar:32} {pos}/{len} runs  {elapsed}  {msg}")?);
-    progress.set_message("writing scratch files");
-    let (mut report, mut results) = (inspect::new_report(&snapshot), Vec::new());
+    let progress = progress_bar(total)?;
+    let (mut report, mut all) = (inspect::new_report(&snapshot), Vec::new());
     for (target, workloads, placement) in plans {
         let plan = round::plan(&target.path, &placement, workloads.clone(), &target.limits, None, &snapshot.roots);
         let runs = repeat(Round { is_brief, ..plan }, &placement, target.limits.stall_after, effort, &progress).await;
         let runs = Vec::from_iter(&runs);
         report.add(&target.name, text::from_path(&target.path), placement, &runs);
-        results.extend(workloads.iter().map(|workload| WorkloadResult {
-            is_brief: is_brief && workload.in_brief().is_some(),
-            ..WorkloadResult::of(&target.name, WorkloadSpec::new(workload, target.limits.file_size), &runs)
-        }));
+        all.extend(results(target, &workloads, is_brief, &runs));
     }
     progress.finish_and_clear();
-    report.results = Some(results);
+    report.results = Some(all);
     report.compare_siblings();
     Ok(report)
+}
+
+pub fn progress_bar(runs: u64) -> Result<ProgressBar> {
+    let style = ProgressStyle::with_template("{bar:32} {pos}/{len} runs  {elapsed}  {msg}")?;
+    Ok(ProgressBar::new(runs).with_style(style).with_message("writing scratch files"))
+}
+
+pub fn results(target: &Target, workloads: &[Workload], is_brief: bool, runs: &[&Run]) -> Vec<WorkloadResult> {
+    let result = |workload: &Workload| WorkloadResult {
+        is_brief: is_brief && workload.in_brief().is_some(),
+        ..WorkloadResult::of(&target.name, WorkloadSpec::new(workload, target.limits.file_size), runs)
+    };
+    workloads.iter().map(result).collect()
 }
 
 /// Round after round, so that a slow minute falls on every workload alike.

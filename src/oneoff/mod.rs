@@ -2,6 +2,7 @@
 
 mod filesystems;
 pub mod fleet;
+pub mod gate;
 pub mod history;
 pub mod inspect;
 pub mod measure;

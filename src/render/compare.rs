@@ -18,10 +18,16 @@ pub struct Json<'a> {
     /// The later report's.
     host: Option<&'a str>,
     version: &'static str,
-    verdicts: Vec<OfTarget<'a, VerdictJson<'a>>>,
-    suspects: Vec<OfTarget<'a, &'a Suspect>>,
+    #[serde(flatten)]
+    verdicts: Verdicts<'a>,
     findings: Vec<&'a Reported>,
     missed_limits: Vec<&'a Miss>,
+}
+
+#[derive(Serialize)]
+pub struct Verdicts<'a> {
+    verdicts: Vec<OfTarget<'a, VerdictJson<'a>>>,
+    suspects: Vec<OfTarget<'a, &'a Suspect>>,
 }
 
 #[derive(Serialize)]
@@ -74,16 +80,22 @@ impl<'a> VerdictJson<'a> {
     }
 }
 
-pub fn json<'a>(host: Option<&'a str>, comparisons: &'a [Comparison]) -> Json<'a> {
-    let (mut verdicts, mut suspects) = (Vec::new(), Vec::new());
-    for Comparison { target, workloads: own, suspects: ranked, .. } in comparisons {
-        verdicts.extend(own.iter().map(|compared| OfTarget { target, value: VerdictJson::of(compared) }));
-        suspects.extend(ranked.iter().map(|value| OfTarget { target, value }));
+impl<'a> Verdicts<'a> {
+    pub fn of(comparisons: &'a [Comparison]) -> Self {
+        let (mut verdicts, mut suspects) = (Vec::new(), Vec::new());
+        for Comparison { target, workloads: own, suspects: ranked, .. } in comparisons {
+            verdicts.extend(own.iter().map(|compared| OfTarget { target, value: VerdictJson::of(compared) }));
+            suspects.extend(ranked.iter().map(|value| OfTarget { target, value }));
+        }
+        suspects.sort_by_key(|suspect| suspect.value.likelihood != Likelihood::Likely);
+        Self { verdicts, suspects }
     }
-    suspects.sort_by_key(|suspect| suspect.value.likelihood != Likelihood::Likely);
+}
+
+pub fn json<'a>(host: Option<&'a str>, comparisons: &'a [Comparison]) -> Json<'a> {
     let findings = comparisons.iter().flat_map(|each| &each.findings).collect();
     let missed_limits = comparisons.iter().flat_map(|each| &each.misses).collect();
-    Json { format: FORMAT, host, version: VERSION, verdicts, suspects, findings, missed_limits }
+    Json { format: FORMAT, host, version: VERSION, verdicts: Verdicts::of(comparisons), findings, missed_limits }
 }
 
 /// A cell of a matrix that had no number before, or is refused now, is called by its rule.

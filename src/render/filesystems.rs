@@ -81,7 +81,7 @@ pub fn write_troubles(text: &mut Text, filesystems: &[FilesystemStatus]) {
         let colour = if filesystem.state == Condition::Stalled { State::Collapsed } else { State::Degraded };
         let word = filesystem.state.to_string().to_uppercase();
         text.line_with_state(&format!("{}  ", name(filesystem)), colour, &word, &format!("  {trouble}"));
-        if let Some(users) = users::line_with_reason(&filesystem.usage) {
+        if let Some(users) = users::line_with_reason(&filesystem.usage.users, filesystem.usage.users_unknown.as_ref()) {
             text.line(format!("  users    {users}"));
         }
     }

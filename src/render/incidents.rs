@@ -28,7 +28,7 @@ fn write_one(text: &mut Text, incident: &Incident) {
     let (began, state) = (units::timestamp(incident.began), incident.state);
     text.line(format!("incident {began}  {}  {state}, {}", subject(incident), length(incident)));
     text.line(format!("  worst    {}", incident.summary));
-    if let Some(users) = users::line(&incident.users) {
+    if let Some(users) = users::line_with_reason(&incident.users, incident.users_unknown.as_ref()) {
         text.line(format!("  users    {users}"));
     }
 }

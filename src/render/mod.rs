@@ -3,12 +3,14 @@
 mod application;
 pub mod baselines;
 mod chart;
+pub mod check;
 pub mod compare;
 pub mod config;
 pub mod evidence;
 pub mod filesystems;
 mod fio;
 pub mod fleet;
+pub mod gate;
 mod heartbeat;
 pub mod history;
 pub mod incidents;
@@ -25,5 +27,5 @@ pub mod summary;
 #[cfg(test)]
 mod tests;
 pub mod text;
-mod users;
+pub mod users;
 pub mod view;

@@ -71,7 +71,7 @@ fn write_target(text: &mut Text, TargetStatus { assessment: target, summary, .. 
         ));
     }
     text.lost_time(target.lost_time.as_ref());
-    if let Some(users) = users::line_with_reason(&target.usage) {
+    if let Some(users) = users::line_with_reason(&target.usage.users, target.usage.users_unknown.as_ref()) {
         text.line(format!("  users    {users}"));
     }
     write_changes(text, target);
@@ -153,6 +153,27 @@ pub fn pauses(status: &Status) -> Text {
         text.line(format!("{}: {}", target.name, state.unwrap_or("probing".into())));
     }
     text
+}
+
+/// What `status --wait` is waiting for.
+pub fn awaited(target: &Assessment) -> String {
+    let names = |is_it: fn(&WorkloadAssessment) -> bool| {
+        let names = Vec::from_iter(target.workloads.iter().filter(|it| is_it(it)).map(|it| it.workload.as_str()));
+        let names = if names.len() == target.workloads.len() { "every workload".into() } else { names.join(", ") };
+        Some(names).filter(|names| !names.is_empty())
+    };
+    let what = if target.failure() == Some(Reason::NotMounted) {
+        "its mount".into()
+    } else if let Some(progress) = summary::progress(target) {
+        format!("a baseline: {progress}")
+    } else if let Some(names) = names(|workload| !workload.judged) {
+        format!("fresh runs of {names}")
+    } else if !target.judged {
+        "new beats to confirm or clear the heartbeat's verdict".into()
+    } else {
+        "more runs, to confirm or clear one that was slow".into()
+    };
+    format!("waiting for {what}")
 }
 
 pub fn why_no_fresh_verdict(target: &Assessment) -> String {

@@ -12,15 +12,16 @@ fn percent(share: f64) -> String {
     format!("{:.0}%", 100.0 * share)
 }
 
-pub fn neighbour(Neighbour { name, share, usual_share, is_by_bytes, .. }: &Neighbour) -> String {
-    let who = if name == UNATTRIBUTED { "the kernel, or a process in no cgroup," } else { name };
+pub fn neighbour(Neighbour { name, share, usual_share, is_by_bytes, others, .. }: &Neighbour) -> String {
+    let who = if name == UNATTRIBUTED { "an unattributed user" } else { name };
     let usually = if *usual_share > 0.0 { percent(*usual_share) } else { "none".into() };
     let what = if *is_by_bytes { "I/O" } else { "requests" };
-    format!("{who} makes {} of the {what}, and usually {usually}", percent(*share))
+    let more = if *others > 0 { format!(" ({others} more like it)") } else { String::new() };
+    format!("{who} makes {} of the {what}, and usually {usually}{more}", percent(*share))
 }
 
 /// None if there is nobody.
-pub fn line(users: &[User]) -> Option<String> {
+fn line(users: &[User]) -> Option<String> {
     let each = users.iter().take(USERS_IN_A_LINE).map(|user| {
         let (requests, bytes) = (units::roughly(user.requests_per_second), units::rate(user.bytes_per_second));
         format!("{} {} ({requests} requests a second, {bytes})", user.name, percent(user.share))
@@ -29,8 +30,8 @@ pub fn line(users: &[User]) -> Option<String> {
 }
 
 /// The reason that nobody is named matters only while somebody is at work.
-pub fn line_with_reason(Usage { users, users_unknown, .. }: &Usage) -> Option<String> {
-    let reason = users_unknown.as_ref().map(|why| format!("; {why}"));
+pub fn line_with_reason(users: &[User], users_unknown: Option<&String>) -> Option<String> {
+    let reason = users_unknown.map(|why| format!("; {why}"));
     Some(line(users)? + &reason.unwrap_or_default())
 }
 

@@ -50,6 +50,15 @@ impl Status {
         }
     }
 
+    /// Leaves these targets, with their filesystems and incidents.
+    pub fn keep_only(&mut self, names: &[String]) {
+        self.targets.retain(|target| names.contains(&target.assessment.name));
+        let mountpoints = Vec::from_iter(self.targets.iter().flat_map(|each| &each.assessment.storage.mountpoint));
+        let is_its = |target: &Option<String>| target.as_ref().is_some_and(|name| names.contains(name));
+        self.incidents.retain(|incident| is_its(&incident.target));
+        self.filesystems.retain(|each| is_its(&each.target) || mountpoints.contains(&&each.mountpoint));
+    }
+
     /// What is wrong with the daemon itself, or its config.
     pub fn warnings(&self) -> Vec<String> {
         let state = self.state_error.iter().map(|error| format!("the state is not being stored: {error}"));

@@ -19,7 +19,8 @@ use tokio::time::{Instant, sleep, sleep_until, timeout};
 use tokio_rustls::TlsAcceptor;
 
 use super::handshakes::FailedHandshakes;
-use super::routes::{Routes, Subject};
+use super::routes::Routes;
+use super::subject::Subject;
 
 const MOST_CONNECTIONS: u64 = 256;
 const MOST_HEADER_BYTES: usize = 16 * 1024;

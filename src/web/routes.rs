@@ -14,25 +14,16 @@ use hyper::header::{self, HeaderName, HeaderValue};
 use hyper::{Method, Request, Response, StatusCode};
 
 use super::auth::Gate;
-use crate::config::web::WebConfig;
+use super::check;
+use super::subject::Subject;
 use crate::render::page;
-use crate::render::view::Status;
 
 /// How old a disk counter in an answer may be. A new result is never held back.
 const FRESH_FOR: Duration = Duration::from_millis(900);
+const CHECK: &str = "/api/v1/check";
 const PLAIN: &str = "text/plain; charset=utf-8";
 
 type Answer = Response<Full<Bytes>>;
-
-/// The daemon, as the server sees it. None of these waits on a disk.
-pub trait Subject: 'static {
-    fn status(&self) -> Status;
-    fn metrics(&self) -> Vec<u8>;
-    /// Changes whenever a result does.
-    fn revision(&self) -> u64;
-    fn is_ready(&self) -> bool;
-    fn web_config(&self) -> Rc<WebConfig>;
-}
 
 struct Rendered {
     at: Instant,
@@ -59,8 +50,8 @@ fn with(mut answer: Answer, name: HeaderName, value: &'static str) -> Answer {
     answer
 }
 
-fn plain(status: StatusCode, text: &'static str) -> Answer {
-    let mut answer = Response::new(Full::from(text));
+fn plain(status: StatusCode, text: impl Into<Bytes>) -> Answer {
+    let mut answer = Response::new(Full::new(text.into()));
     *answer.status_mut() = status;
     with(answer, header::CONTENT_TYPE, PLAIN)
 }
@@ -85,8 +76,10 @@ impl<S: Subject> Routes<S> {
 
     pub async fn answer(&self, request: &Request<Incoming>) -> Answer {
         let config = self.subject.web_config();
+        // HAProxy asks with OPTIONS unless it is told otherwise, and would take a refusal for a dead disk.
+        let is_check = request.method() == Method::OPTIONS && request.uri().path() == CHECK;
         let mut answer = match request.uri().path() {
-            _ if !matches!(*request.method(), Method::GET | Method::HEAD) => {
+            _ if !matches!(*request.method(), Method::GET | Method::HEAD) && !is_check => {
                 with(plain(StatusCode::METHOD_NOT_ALLOWED, "only GET and HEAD\n"), header::ALLOW, "GET, HEAD")
             }
             // Answered by the thread that schedules the probes, and whatever the disks do. A kubelet has no password.
@@ -100,13 +93,17 @@ impl<S: Subject> Routes<S> {
             ),
             "/metrics" => self.document(Document::Metrics, "text/plain; version=0.0.4; charset=utf-8", request),
             "/api/v1/status" => self.document(Document::Status, "application/json", request),
+            CHECK => {
+                let (code, line) = check::answer(&*self.subject, request.uri().query().unwrap_or_default());
+                with(plain(code, line), header::CACHE_CONTROL, "no-store")
+            }
             "/" => {
                 let page = self.document(Document::Page, "text/html; charset=utf-8", request);
                 let page = with(page, header::CONTENT_SECURITY_POLICY, page::SECURITY_POLICY.as_str());
                 // Or Back would show an old state as new.
                 with(page, header::CACHE_CONTROL, "no-store")
             }
-            _ => plain(StatusCode::NOT_FOUND, "not found: try /, /metrics or /api/v1/status\n"),
+            _ => plain(StatusCode::NOT_FOUND, "not found: try /, /metrics, /api/v1/status or /api/v1/check\n"),
         };
         answer.headers_mut().extend(config.headers.clone());
         answer

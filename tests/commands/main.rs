@@ -9,6 +9,7 @@ mod documents;
 mod hosts;
 mod released;
 
+mod against;
 mod compare;
 mod config;
 mod first_release;

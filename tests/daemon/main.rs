@@ -6,6 +6,7 @@ mod support;
 mod harness;
 
 mod bad_files;
+mod check;
 mod crashes;
 mod endurance;
 mod main_job;

@@ -2,20 +2,14 @@
 
 use std::io::{BufRead, BufReader, Write};
 
-use assert_cmd::Command;
 use serde_json::json;
 
 use crate::harness::{Daemon, http};
-use crate::support::{BINARY, Run, TIMEOUT, assert_contains, diskprobe};
+use crate::support::{Run, assert_contains, diskprobe};
 
 #[test]
-fn wait_tells_a_terminal_what_it_waits_for_and_a_pipe_nothing() {
-    let daemon = Daemon::started(json!({}));
-    let state = daemon.path("state");
-    let wait = shlex::try_join([BINARY, "status", "--wait", "--state-dir", state.to_str().unwrap()]).unwrap();
-    let on_terminal = Command::new("script").args(["-qec", &wait, "/dev/null"]).timeout(TIMEOUT).exits(0).stdout;
-    assert!(on_terminal.starts_with("waiting for fresh runs"), "{on_terminal}");
-    assert_eq!(daemon.command(&["status", "--wait"]).exits(0).stderr, "");
+fn wait_says_nothing_when_there_is_nothing_to_wait_for() {
+    assert_eq!(Daemon::started(json!({})).command(&["status", "--wait"]).exits(0).stderr, "");
 }
 
 #[test]

@@ -88,3 +88,20 @@ def test_a_missed_limit_is_reported_and_fails_the_gate(folder, disk, limits, wor
     plain = saved(folder / "plain", *brief)
     compared = report("compare", plain, plain, "--config", config, "--fail-on", "degraded", code=code)
     assert {each["limit"] for each in compared.get("missed_limits", [])} == missed
+
+
+def test_the_gate_passes_fails_a_slower_or_an_unsafe_disk_and_compare_agrees(folder, model):
+    disk, speed = model
+    speed.flush_seconds = 0.02
+    brief = ("probe", disk.path, *SMALL, "--workload", SYNCED, "--duration", "50ms", "--runs", 5)
+    before = saved(folder / "before", *brief)
+    assert report("probe", "--against", before)["decision"] == "passed"
+    speed.flush_seconds = 0.1
+    slower = report("probe", "--against", before, code=1)
+    (folder / "after").write_text(json.dumps(slower))
+    assert report("compare", before, folder / "after", code=1)["verdicts"] == slower["verdicts"]
+    disk.remount("barrier=0")
+    unsafe = diskprobe("probe", disk.path, "--against", before)
+    assert unsafe.returncode == 1 and "barriers_off" in unsafe.stdout.split("FAILED")[1]
+    elsewhere = diskprobe("probe", folder, "--against", before)
+    assert elsewhere.returncode == 2 and "another filesystem" in elsewhere.stderr

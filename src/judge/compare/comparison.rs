@@ -6,6 +6,7 @@ use super::pair::{self, Pair};
 use super::policy::{Miss, Policy};
 use super::report::{Report, ReportTarget};
 use super::result::WorkloadResult;
+use super::scores::Scores;
 use crate::host::kernel::Kernel;
 use crate::host::storage::Storage;
 use crate::judge::explain::changes::{Change, Settings, expected_of};
@@ -61,6 +62,7 @@ pub struct Compared {
     pub after_bytes_per_second: Option<f64>,
     /// None unless both sides have a number.
     pub pair: Option<Pair>,
+    pub scores: Scores,
     /// Why there is no verdict, or the limit that it missed.
     pub note: Option<String>,
 }
@@ -69,8 +71,10 @@ impl Compared {
     fn of((either, old, new): Matched, changes: &[Change], policy: &Policy) -> Self {
         let [was, is] = [old, new].map(|result| Some(result?.sample()?.bytes_per_second));
         let (pair, obstacle) = (old.zip(new).and_then(|(old, new)| Pair::of(old, new)), why_not_comparable(old, new));
+        let (expected, limits) = (expected_of(changes, &either.shape()), policy.thresholds());
+        let scores = old.zip(new).and_then(|(old, new)| Scores::of(old, new, &expected, &limits)).unwrap_or_default();
         let rule = match (&pair, &obstacle) {
-            (Some(pair), None) => pair.rule(&expected_of(changes, &either.shape()), &policy.thresholds()),
+            (Some(pair), None) => pair.rule(&expected, scores, &limits),
             _ => Rule::NotComparable,
         };
         let note = match rule {
@@ -90,6 +94,7 @@ impl Compared {
             before_bytes_per_second: was,
             after_bytes_per_second: is,
             pair,
+            scores,
             note,
         }
     }

@@ -2,6 +2,8 @@
 
 pub mod clusters;
 pub mod comparison;
+pub mod decision;
+pub mod earlier;
 pub mod effort;
 pub mod fleet;
 pub mod pair;
@@ -9,5 +11,6 @@ pub mod policy;
 pub mod ratio;
 pub mod report;
 pub mod result;
+pub mod scores;
 pub mod separation;
 pub mod siblings;

@@ -2,11 +2,11 @@
 
 use super::ratio::{Estimate, Ratio};
 use super::result::WorkloadResult;
+use super::scores::Scores;
 use crate::judge::load::Range;
 use crate::judge::sample::Sample;
-use crate::judge::verdict::{Direction, Rule, Thresholds};
+use crate::judge::verdict::{Direction, Rule, State, Thresholds};
 use crate::probe::suites::SUITE_RUN;
-use crate::stats;
 
 /// Under the same limits, a run cannot be this much longer and also do this much more.
 const LONGER_AND_MORE: f64 = 1.5;
@@ -28,7 +28,7 @@ pub struct Pair {
 impl Pair {
     pub fn of(old: &WorkloadResult, new: &WorkloadResult) -> Option<Self> {
         let (before, after) = (old.sample()?, new.sample()?);
-        let is_very_short = |result: &WorkloadResult| extent(result).is_some_and(|(_, seconds)| seconds < VERY_SHORT);
+        let is_very_short = |result: &WorkloadResult| result.extent().is_some_and(|(_, seconds)| seconds < VERY_SHORT);
         let lengths_differ = (old.is_brief || new.is_brief) && old.spec.is_some() != new.spec.is_some();
         let error = if lengths_differ && is_very_short(old) != is_very_short(new) { ERROR_OF_LENGTH } else { 0.0 };
         let ratio = |was: f64, is: f64, figure| {
@@ -44,10 +44,21 @@ impl Pair {
         })
     }
 
-    /// A changed setting is `expected` to move it in these directions.
-    pub fn rule(&self, expected: &[Direction], limits: &Thresholds) -> Rule {
-        let load = Range::of(&self.after, &self.before).expecting(expected);
-        let rule = self.throughput.rule(load, limits);
+    pub fn load(&self) -> Range {
+        Range::of(&self.after, &self.before)
+    }
+
+    /// The interval speaks first, and the scores where it cannot tell. A changed setting is `expected` to move it in these directions.
+    pub fn rule(&self, expected: &[Direction], scores: Scores, limits: &Thresholds) -> Rule {
+        let load = self.load().expecting(expected);
+        let at_best = self.throughput.value * load.most;
+        let rule = match self.throughput.rule(load, limits) {
+            rule if rule.state() != State::Unknown => rule,
+            _ if scores.show_a_loss && at_best < limits.collapsed_below => Rule::LastingDrop,
+            _ if scores.show_a_loss => Rule::SteadyLoss,
+            _ if scores.rule_out_a_collapse => Rule::WithinBaseline,
+            open => open,
+        };
         let is_open = !rule.state().is_slow() && self.throughput.value >= limits.collapsed_below;
         if is_open && self.has_slower_syncs(load.most / limits.degraded_below) { Rule::SlowerSyncs } else { rule }
     }
@@ -56,12 +67,6 @@ impl Pair {
         let least = self.sync.and_then(|sync| sync.low).zip(self.before.sync_seconds);
         least.is_some_and(|(least, was)| least > factor && (least - 1.0) * was >= FELT_SECONDS)
     }
-}
-
-/// The operations and the seconds of its typical run.
-fn extent(result: &WorkloadResult) -> Option<(f64, f64)> {
-    let timings = || result.runs.iter().filter_map(|run| run.timing.as_ref());
-    stats::median(timings().map(|timing| timing.operations as f64)).zip(stats::median(timings().map(|it| it.seconds)))
 }
 
 /// How the two were measured differently, if they were.
@@ -73,7 +78,7 @@ pub fn difference(old: &WorkloadResult, new: &WorkloadResult) -> Option<String> 
         return (was != is).then(|| format!("a run was {}, and is {}", was.describe_extent(), is.describe_extent()));
     }
     // A report without its limits still shows them in its runs.
-    let (was, is) = (extent(old)?, extent(new)?);
+    let (was, is) = (old.extent()?, new.extent()?);
     // The first release's upgrade suite ran for a second, where today's makes brief runs that stand for whole ones.
     let is_same_suite = |long: (f64, f64), brief: &WorkloadResult| {
         brief.is_brief && (1.0..2.0).contains(&(long.1 / SUITE_RUN.as_secs_f64()))

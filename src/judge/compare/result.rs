@@ -69,6 +69,13 @@ impl WorkloadResult {
         self.spec.clone().or_else(built_in)
     }
 
+    /// The operations and the seconds of its typical run.
+    pub fn extent(&self) -> Option<(f64, f64)> {
+        let median =
+            |figure: fn(&Timing) -> f64| stats::median(self.runs.iter().flat_map(|run| &run.timing).map(figure));
+        median(|timing| timing.operations as f64).zip(median(|timing| timing.seconds))
+    }
+
     pub fn counted_runs(&self) -> impl Iterator<Item = &Run> {
         counted(&self.runs)
     }

@@ -11,6 +11,8 @@ const AT_LIMIT: f64 = 0.8;
 /// It lets a whole number of requests through in each slice of time, so a limit of 25 a second gives 20, and 19 gives 10.
 const SLICES_A_SECOND: u64 = 10;
 const AT_WHOLE_SLICES: f64 = 0.9;
+/// Short of that it may be at its own pace, unless it waits for I/O this share of the time.
+const WAITING: f64 = 0.5;
 /// Of the latest readings, so many must be at a limit. One may be a checkpoint, and one a lull.
 const READINGS: usize = 4;
 const READINGS_AT_LIMIT: usize = 3;
@@ -41,10 +43,14 @@ impl LimitUse {
         *self == Self { used: self.used, ..other.clone() }
     }
 
-    fn is_reached(&self) -> bool {
+    fn is_reached(&self, pressure: Option<f64>) -> bool {
         let is_of_requests = matches!(self.measure, Measure::Riops | Measure::Wiops) && self.limit > SLICES_A_SECOND;
-        let in_whole_slices = if is_of_requests { self.limit - self.limit % SLICES_A_SECOND } else { self.limit };
-        let least = (AT_LIMIT * self.limit as f64).min(AT_WHOLE_SLICES * in_whole_slices as f64);
+        let of_slices = AT_WHOLE_SLICES * (self.limit - self.limit % SLICES_A_SECOND) as f64;
+        let least = match AT_LIMIT * self.limit as f64 {
+            near if !is_of_requests => near,
+            near if pressure >= Some(WAITING) => near.min(of_slices),
+            _ => of_slices,
+        };
         self.used.is_some_and(|used| used >= least)
     }
 }
@@ -57,7 +63,11 @@ impl Readings {
     }
 
     pub fn has_reached_a_limit(&self) -> bool {
-        self.usages.iter().flat_map(|usage| &usage.limits).any(LimitUse::is_reached)
+        self.reached().next().is_some()
+    }
+
+    fn reached(&self) -> impl Iterator<Item = &LimitUse> {
+        self.usages.iter().flat_map(|usage| usage.limits.iter().filter(|limit| limit.is_reached(usage.pressure)))
     }
 
     pub fn is_news(&self, reading: &Result<Usage, String>) -> bool {
@@ -70,10 +80,8 @@ impl Readings {
 
     pub fn finding(&self, cgroup: &str) -> Option<Finding> {
         let latest = self.usages.last()?;
-        let is_held_at = |limit: &&LimitUse| {
-            let readings = self.usages.iter().flat_map(|usage| &usage.limits);
-            readings.filter(|each| each.is_same_limit(limit) && each.is_reached()).count() >= READINGS_AT_LIMIT
-        };
+        let is_held_at =
+            |limit: &&LimitUse| self.reached().filter(|each| each.is_same_limit(limit)).count() >= READINGS_AT_LIMIT;
         // A cgroup that made no request has no limits in its reading.
         let limit = self.usages.iter().rev().flat_map(|usage| &usage.limits).find(is_held_at)?.clone();
         Some(Finding {

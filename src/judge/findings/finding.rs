@@ -302,7 +302,9 @@ fn who_sets(cgroup: &str, measure: Measure) -> Option<String> {
     };
     match Party::of(cgroup).identity {
         Identity::Pod(_) | Identity::Container(_) => Some(", which its container runtime sets".into()),
-        Identity::Named(name) => (name != cgroup).then(|| format!(", which systemd sets from {property}")),
+        Identity::Named(name) => {
+            (name != cgroup && name.contains('.')).then(|| format!(", which systemd sets from {property}"))
+        }
     }
 }
 

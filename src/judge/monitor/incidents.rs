@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use crate::judge::explain::lost_time::LostTime;
 use crate::judge::explain::suspects::Suspect;
 use crate::judge::users::user::{Neighbour, Usage, User};
+use crate::judge::verdict::Severity;
 use crate::judge::watch::meter::{SECONDS_KEPT, Second};
 use crate::lenient;
 
@@ -19,24 +20,11 @@ const SUSPECTS_KEPT: usize = 8;
 /// What is learnt of an incident that goes on is stored after half of its age, within these.
 const STORED_AFTER_SECONDS: (f64, f64) = (10.0, 3600.0);
 
-/// From the mildest. `Unknown` is a target that is slow under load, or whose runs fail.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, strum::Display)]
-#[serde(rename_all = "lowercase")]
-#[strum(serialize_all = "lowercase")]
-pub enum Severity {
-    #[default]
-    Unknown,
-    Slow,
-    Degraded,
-    Collapsed,
-    Stalled,
-}
-
 /// An entry of `incidents` in the JSON of `status`, and a line of `history --incidents`. Times are Unix seconds.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Incident {
-    /// It has one of these two.
+    /// None for a filesystem that is only watched.
     pub target: Option<String>,
     pub mountpoint: Option<String>,
     pub volume: Option<String>,
@@ -52,6 +40,7 @@ pub struct Incident {
     pub lost_time: Option<LostTime>,
     /// Of its busiest moment.
     pub users: Vec<User>,
+    pub users_unknown: Option<String>,
     /// Of its disks, oldest first.
     pub figures: Vec<Second>,
 }
@@ -94,9 +83,15 @@ fn work(users: &[User]) -> f64 {
     users.iter().map(User::work).sum()
 }
 
+impl Incident {
+    fn is_of(&self, target: &Option<String>, mountpoint: &Option<String>) -> bool {
+        self.target == *target && (target.is_some() || self.mountpoint == *mountpoint)
+    }
+}
+
 impl Trouble {
     fn is_of(&self, incident: &Incident) -> bool {
-        (&self.target, &self.mountpoint) == (&incident.target, &incident.mountpoint)
+        incident.is_of(&self.target, &self.mountpoint)
     }
 }
 
@@ -126,6 +121,7 @@ impl Kept {
         }
         if work(&trouble.usage.users) > work(&incident.users) {
             incident.users.clone_from(&trouble.usage.users);
+            incident.users_unknown.clone_from(&trouble.usage.users_unknown);
         }
         (incident.ended, incident.last_seen) = (None, now);
         let wait = ((now - incident.began) / 2.0).clamp(STORED_AFTER_SECONDS.0, STORED_AFTER_SECONDS.1);
@@ -142,16 +138,18 @@ impl Kept {
 }
 
 impl Incidents {
-    /// Trouble that comes back within `joins_within` seconds goes on with its incident.
+    /// Trouble that comes back within `joins_within` seconds goes on with its incident. One that `is_unseen` has
+    /// neither trouble nor a recovery to show, and stays open.
     pub fn observe(
         &mut self,
         troubles: &[Trouble],
         now: f64,
         joins_within: f64,
+        is_unseen: impl Fn(&Incident) -> bool,
         figures_of: impl Fn(&[String]) -> Vec<Second>,
     ) {
         for kept in self.0.iter_mut().filter(|kept| kept.incident.ended.is_none()) {
-            if !troubles.iter().any(|trouble| trouble.is_of(&kept.incident)) {
+            if !troubles.iter().any(|trouble| trouble.is_of(&kept.incident)) && !is_unseen(&kept.incident) {
                 let incident = Rc::make_mut(&mut kept.incident);
                 // No daemon saw when it ended.
                 let was_away = now - incident.last_seen > joins_within;
@@ -210,10 +208,20 @@ impl Incidents {
         for seen in std::mem::replace(&mut self.0, stored) {
             let is_same = |kept: &Kept| {
                 let (a, b) = (&kept.incident, &seen.incident);
-                (&a.target, &a.mountpoint) == (&b.target, &b.mountpoint) && (a.began == b.began || a.ended.is_none())
+                a.is_of(&b.target, &b.mountpoint) && (a.began == b.began || a.ended.is_none())
             };
             self.0.retain(|kept| !is_same(kept));
             self.add(Kept { due: Some(0.0), ..seen });
+        }
+    }
+
+    /// Each is a target's old name and its new one.
+    pub fn rename(&mut self, names: &[(String, String)]) {
+        for kept in &mut self.0 {
+            if let Some((_, new)) = names.iter().find(|(old, _)| kept.incident.target.as_ref() == Some(old)) {
+                Rc::make_mut(&mut kept.incident).target = Some(new.clone());
+                kept.store_by(0.0);
+            }
         }
     }
 

@@ -3,9 +3,9 @@
 use crate::host::activity::Activity;
 use crate::host::traffic::{Requests, Traffic};
 use crate::judge::monitor::event::Time;
-use crate::judge::monitor::incidents::Severity::{self, Collapsed, Degraded, Stalled};
 use crate::judge::monitor::incidents::{Incidents, MOST_KEPT, Trouble};
 use crate::judge::users::user::{Usage, User};
+use crate::judge::verdict::Severity::{self, Collapsed, Degraded, Stalled};
 use crate::judge::watch::meter::{Meters, Second};
 
 const JOINS_WITHIN: f64 = 600.0;
@@ -17,7 +17,7 @@ fn trouble(name: &str, state: Severity, depth: f64) -> Trouble {
 fn observe(incidents: &mut Incidents, now: f64, troubles: &[Trouble]) {
     let seconds =
         |_: &[String]| (0..300).rev().map(|ago| Second { time: now - f64::from(ago), ..Second::default() }).collect();
-    incidents.observe(troubles, now, JOINS_WITHIN, seconds);
+    incidents.observe(troubles, now, JOINS_WITHIN, |_| false, seconds);
 }
 
 fn spans(incidents: &Incidents) -> Vec<(f64, Option<f64>)> {
@@ -82,6 +82,16 @@ fn after_a_power_cut_it_goes_on_or_ends_where_it_was_last_seen() {
         observe(&mut incidents, now, &troubles);
         assert_eq!(spans(&incidents), [(100.0, ended)]);
     }
+}
+
+#[test]
+fn it_stays_open_through_a_pause_and_a_rename() {
+    let mut incidents = Incidents::default();
+    observe(&mut incidents, 100.0, &[trouble("db", Collapsed, 0.5)]);
+    incidents.observe(&[], 5000.0, JOINS_WITHIN, |_| true, |_| Vec::new());
+    incidents.rename(&[("db".into(), "data".into()), ("data".into(), "db".into())]);
+    observe(&mut incidents, 9000.0, &[trouble("data", Collapsed, 0.5)]);
+    assert_eq!(spans(&incidents), [(100.0, None)]);
 }
 
 #[test]

@@ -6,6 +6,7 @@ mod causes;
 mod ceiling;
 mod discovery;
 mod evidence;
+mod gate;
 mod holds;
 mod incidents;
 mod levels;

@@ -13,6 +13,7 @@ use crate::judge::users::Users;
 use crate::judge::users::amount::Amount;
 use crate::judge::users::split::{self, Reading};
 use crate::judge::users::user::Neighbour;
+use crate::judge::verdict::Severity;
 
 const SECONDS: f64 = 10.0;
 const DATABASE: &str = "/system.slice/postgresql.service";
@@ -108,7 +109,11 @@ impl Node {
             own: self.own,
             are_we_alone: false,
         };
-        self.users.add(&Route::of(&self.tree.storage("/data")).unwrap(), &reading, self.is_in_trouble);
+        self.users.add(
+            &Route::of(&self.tree.storage("/data")).unwrap(),
+            &reading,
+            self.is_in_trouble.then_some(Severity::Collapsed),
+        );
         self.users.usage(false).users.into_iter().map(|user| (user.name, user.requests_per_second)).collect()
     }
 
@@ -275,6 +280,38 @@ fn usual_users_are_not_blamed_for_a_disk_that_got_slower() {
 }
 
 #[test]
+fn whoever_comes_after_the_slowdown_or_takes_over_a_usual_users_work_is_not_blamed() {
+    let mut late = Node::new(true);
+    late.minutes(5, 0, 0);
+    late.is_in_trouble = true;
+    late.minutes(1, 0, 0);
+    assert_eq!(late.minutes(1, 0, 25), None);
+    let mut redeployed = Node::new(true);
+    redeployed.minutes(5, 100, 0);
+    assert_eq!(redeployed.minutes(1, 0, 100), None);
+    assert!(redeployed.minutes(1, 0, 900).is_some());
+}
+
+#[test]
+fn the_small_user_of_a_quiet_disk_and_several_new_ones_together_are_named() {
+    let mut quiet = Node::new(true);
+    quiet.minutes(5, 0, 3);
+    assert_eq!(quiet.minutes(1, 0, 300).as_deref(), Some("backup.service"));
+    let names = ["/a.service", "/b.service", "/c.service", "/d.service"];
+    quiet.read(&names.map(|name| (name, 80, &OTHER_VOLUME[..])));
+    let said = crate::render::users::neighbour(&quiet.users.neighbour().unwrap());
+    assert_eq!(said, "a.service makes 25% of the requests, and usually none (3 more like it)");
+}
+
+#[test]
+fn whoever_uses_a_member_of_the_array_is_a_user_and_so_is_a_resync() {
+    let users = Node::new(true).read(&[(DATABASE, 50, &OWN_VOLUME), (BACKUP, 900, &["8:16"])]);
+    assert_eq!(users, named(&[("backup.service", 900.0), ("postgresql.service", 50.0)]));
+    let blocks = |requests: f64| Amount { requests, bytes: 4096.0 * requests };
+    assert_eq!([150.0, 1050.0].map(|member| blocks(50.0).or_member(blocks(member)).requests), [50.0, 1050.0]);
+}
+
+#[test]
 fn nobody_is_new_to_a_daemon_that_has_only_seen_trouble() {
     let mut node = Node::new(true);
     node.is_in_trouble = true;
@@ -283,8 +320,7 @@ fn nobody_is_new_to_a_daemon_that_has_only_seen_trouble() {
 
 #[test]
 fn a_cgroup_at_its_limit_is_found_unasked_and_one_under_it_is_not() {
-    for (limit, gets, is_held) in
-        [(25, 20, true), (19, 10, true), (1000, 990, true), (25, 15, false), (1000, 700, false)]
+    for (limit, gets, is_held) in [(25, 20, true), (19, 10, true), (1000, 990, true), (25, 15, false), (100, 82, false)]
     {
         for is_version_2 in [false, true] {
             let mut node = Node::new(is_version_2);

@@ -11,6 +11,8 @@ use crate::probe::run::Timing;
 /// With the journal's. These are on the high side, or what is left of our own I/O would pass for somebody's.
 const OF_A_SYNC: Amount = Amount { requests: 4.0, bytes: 65536.0 };
 const SMALLEST_PIECE_BYTES: f64 = 65536.0;
+/// A small write can be read, written and noted in a bitmap, which is set and cleared.
+const MOST_TIMES_ON_A_MEMBER: f64 = 4.0;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Amount {
@@ -47,6 +49,15 @@ impl Amount {
     pub fn of_traffic(traffic: Traffic) -> Self {
         let flushes = traffic.flush_count().unwrap_or(0).min(traffic.writes.count);
         Self { requests: (traffic.requests() - flushes) as f64, bytes: traffic.bytes() as f64 }
+    }
+
+    pub fn greatest(all: impl IntoIterator<Item = Self>) -> Self {
+        all.into_iter().max_by(|a, b| a.work().total_cmp(&b.work())).unwrap_or_default()
+    }
+
+    /// Of an array: what its busiest member did, if that is more than the array's own requests can have made of it.
+    pub fn or_member(self, member: Self) -> Self {
+        if member.bytes > MOST_TIMES_ON_A_MEMBER * self.bytes { Self::greatest([self, member]) } else { self }
     }
 
     pub fn on(devices: &[String], counts: &ByDevice) -> Self {

@@ -1,6 +1,7 @@
 //! From the counters of cgroups and disks to users, with each request counted once.
 
 use std::collections::BTreeMap;
+use std::slice;
 
 use super::amount::Amount;
 use super::user::User;
@@ -58,7 +59,8 @@ impl Reading<'_> {
         let (mut found, mut unattributed, mut own) = (Vec::new(), self.total, self.own);
         for (name, done) in self.parties {
             let [top, shared] = [&route.top, &route.shared].map(|devices| Amount::on(devices, &done.counts));
-            let mut amount = if top.work() > shared.work() { top } else { shared };
+            let members = route.members.iter().map(|(number, _)| Amount::on(slice::from_ref(number), &done.counts));
+            let mut amount = Amount::greatest([top, shared]).or_member(Amount::greatest(members));
             unattributed = unattributed - amount;
             if done.holds_us {
                 let others = if self.are_we_alone { Amount::default() } else { amount - own };

@@ -10,7 +10,7 @@ use crate::judge::findings::application::Readings;
 use crate::judge::findings::finding::Reported;
 
 /// A node can limit every one of its pods.
-const FINDINGS_KEPT: usize = 5;
+const FINDINGS_KEPT: usize = 8;
 
 /// By the cgroup that has the limit, its user's name and its latest readings.
 #[derive(Debug, Default)]
@@ -39,7 +39,7 @@ impl Throttled {
         self.0.iter().any(|(cgroup, (_, readings))| readings.finding(cgroup).is_none())
     }
 
-    pub fn findings<'a>(&'a self, of: &'a str) -> impl Iterator<Item = Reported> {
+    pub fn findings(&self, of: &str) -> impl Iterator<Item = Reported> {
         let report = move |(cgroup, (name, readings)): (&String, &(String, Readings))| {
             let mut reported = readings.finding(cgroup)?.report(of);
             if !cgroup.ends_with(name) {
@@ -48,6 +48,11 @@ impl Throttled {
             }
             Some(reported)
         };
-        self.0.iter().filter_map(report).take(FINDINGS_KEPT)
+        let mut found = Vec::from_iter(self.0.iter().filter_map(report));
+        if found.len() > FINDINGS_KEPT {
+            let rest = found.drain(FINDINGS_KEPT..).count();
+            found[FINDINGS_KEPT - 1].message += &format!("; {rest} more cgroups are held at a limit too");
+        }
+        found.into_iter()
     }
 }

@@ -26,6 +26,8 @@ pub struct Neighbour {
     pub usual_share: f64,
     /// Its share rests on its requests being large, and not many.
     pub is_by_bytes: bool,
+    /// So many more have grown, to at least half of its share.
+    pub others: usize,
 }
 
 /// What is said of the users of a target or a filesystem.

@@ -74,6 +74,12 @@ impl Usual {
         }
     }
 
+    /// The usual work of those who are not among these. A redeployed service has another name, and does their work.
+    pub fn of_absent(&self, present: &[User]) -> f64 {
+        let absent = self.users.keys().filter(|name| present.iter().all(|user| user.name != **name));
+        absent.filter_map(|name| self.of(name)).map(|level| level.work).sum()
+    }
+
     /// None until the disks have been seen well, so that nobody is called new for want of a past.
     pub fn of(&self, name: &str) -> Option<Level> {
         let sums = self.users.get(name).filter(|sums| sums.seconds >= COMMON_SHARE_OF_TIME * self.seconds);

@@ -65,8 +65,8 @@ catalogue! {
         "When the target's worst state began. rule is what it rests on, or why it is unknown.";
     UPGRADED: Gauge "diskprobe_upgraded_info" [target, release]
         "Present while the running kernel, release, is not the one in diskprobe_baseline_info.";
-    TARGET_INFO: Gauge "diskprobe_target_info" [target, path, model, firmware]
-        "A configured target, with the distinct models and firmware of its leaf disks (empty when unknown).";
+    TARGET_INFO: Gauge "diskprobe_target_info" [target, path, model, firmware, file_size]
+        "A configured target, with the distinct models and firmware of its leaf disks (empty when unknown), and the bytes of a scratch file.";
     TARGET_DISK: Gauge "diskprobe_target_disk_info" [target, device]
         "One series for each leaf disk under a target.";
     MOUNT_INFO: Gauge "diskprobe_mount_info" [target, mountpoint, fstype, options, barriers]

@@ -17,7 +17,9 @@ pub fn facts_and_numbers(out: &mut Exposition, target: &Assessment) {
     let (name, storage) = (&*target.name, &target.storage);
     let [model, firmware] =
         [storage.across_disks(|disk| disk.model.clone()), storage.across_disks(|disk| disk.firmware.clone())];
-    out.info(TARGET_INFO, &[name, &target.path, &model.unwrap_or_default(), &firmware.unwrap_or_default()]);
+    let file_size = target.workloads.iter().find_map(|each| each.spec.as_ref()?.file_size).map(|size| size.to_string());
+    let [model, firmware, file_size] = [model, firmware, file_size].map(Option::unwrap_or_default);
+    out.info(TARGET_INFO, &[name, &target.path, &model, &firmware, &file_size]);
     storage.disks.iter().for_each(|disk| out.info(TARGET_DISK, &[name, &disk.name]));
     if let Some((mountpoint, fstype)) = storage.mountpoint.as_ref().zip(storage.fstype.as_ref()) {
         let options: String = storage.options.join(",").chars().take(OPTIONS_CHARS).collect();

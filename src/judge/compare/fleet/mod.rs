@@ -12,7 +12,7 @@ use serde::Serialize;
 use self::causes::{Explainer, Holders};
 use self::kernels::{KernelGroup, SlowKernel};
 use self::member::{Entry, Group, Member, Points};
-use self::odd::LEAST_PEERS;
+use self::odd::{Found, LEAST_PEERS};
 use super::policy::Policy;
 use super::ratio::Ratio;
 use super::result::WorkloadResult;
@@ -135,8 +135,8 @@ impl Survey {
         let members = &group.members;
         let (holders, series) = (Holders::of(members), member::series(members));
         let (mut workloads, mut movements) = (Vec::new(), BTreeMap::<usize, Vec<Movement>>::new());
-        for (like, points) in &series {
-            let (odd, outlier_below) = odd::find(points, &holders, series.len(), policy);
+        let found = odd::find(&Vec::from_iter(series.iter().map(|(_, points)| points)), &holders, policy);
+        for ((like, points), Found { members: odd, lone_below: outlier_below }) in series.iter().zip(found) {
             let usual = Vec::from_iter(points.iter().filter(|(index, _)| !odd.contains(index)).map(|(_, it)| *it));
             let Some(typical) = Sample::median(&usual) else { continue };
             let is_busy = |index: usize| members[index].result(like).is_some_and(|it| it.outcome == Outcome::Contended);

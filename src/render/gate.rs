@@ -1,0 +1,70 @@
+//! What `probe --against` prints.
+
+use std::time::Duration;
+
+use serde::Serialize;
+
+use super::compare::{self, Verdicts};
+use super::text::Text;
+use crate::config::Target;
+use crate::judge::compare::comparison::Comparison;
+use crate::judge::compare::decision::{self, BATCHES, Decision};
+use crate::judge::compare::report::Report;
+use crate::probe::workload::Workload;
+use crate::units;
+
+/// A report of `probe`, which `compare` reads, and the judgement on it.
+#[derive(Serialize)]
+pub struct Json<'a> {
+    pub decision: Decision,
+    pub reasons: &'a [String],
+    #[serde(flatten)]
+    pub verdicts: Verdicts<'a>,
+    #[serde(flatten)]
+    pub report: &'a Report,
+}
+
+pub fn forecast<'a>(targets: impl Iterator<Item = (&'a Target, bool)>) -> String {
+    let (mut scratch, mut each_round, mut time, mut is_bounded) = (0, 0, Duration::ZERO, true);
+    for (target, is_brief) in targets {
+        let as_run = |workload: &Workload| workload.in_brief().filter(|_| is_brief).unwrap_or(workload.clone());
+        let round: Duration = target.workloads.iter().map(|workload| as_run(workload).max_duration).sum();
+        time += BATCHES.iter().map(|(wait, count)| *wait + round * *count as u32).sum::<Duration>();
+        (scratch, each_round) = (scratch + target.scratch_bytes(), each_round + target.bytes_per_round());
+        is_bounded &= target.workloads.iter().all(|workload| !workload.writes() || workload.operations.is_some());
+    }
+    let most = units::size(BATCHES.len() as u64 * scratch + decision::most_runs() as u64 * each_round);
+    let writes =
+        if is_bounded { format!("at most {most}") } else { format!("{most} and then as fast as the disk takes it") };
+    let (runs, seconds) = (decision::most_runs(), time.as_secs_f64().ceil());
+    format!("the gate writes {writes}, in up to {runs} runs of each workload and {seconds} s beside writing its files")
+}
+
+/// What would settle each target that is undecided.
+pub fn advice(comparison: &Comparison) -> Option<String> {
+    let open = Vec::from_iter(comparison.open());
+    let what = open.iter().map(|each| format!("{}: {}", each.workload, compare::change(each)));
+    let cure = if open.iter().any(|each| each.pair.as_ref().is_some_and(|pair| pair.load().most > 1.0)) {
+        "The host is busier than in the earlier report: stop that load, and run the gate again"
+    } else {
+        "The runs are too noisy: run the gate again in a quieter minute, or let the daemon judge with `status --wait`"
+    };
+    (!open.is_empty()).then(|| format!("{}: {}. {cure}", comparison.target, Vec::from_iter(what).join(", ")))
+}
+
+fn slowest(comparisons: &[Comparison]) -> Option<String> {
+    let all = comparisons.iter().flat_map(|each| &each.workloads);
+    let (slowest, ratio) =
+        all.filter_map(|each| Some((each, each.verdict.ratio?))).min_by(|a, b| a.1.total_cmp(&b.1))?;
+    Some(format!("the lowest ratio is {}, of {}", units::ratio(ratio), slowest.workload))
+}
+
+pub fn table(decision: Decision, reasons: &[String], comparisons: &[Comparison]) -> Text {
+    let mut text = compare::table(comparisons);
+    text.line(format!("{decision}  {}", slowest(comparisons).unwrap_or("nothing could be measured".into())));
+    reasons.iter().for_each(|reason| text.line(format!("  {reason}")));
+    if decision != Decision::Passed {
+        comparisons.iter().for_each(|comparison| text.suspects(&comparison.suspects));
+    }
+    text
+}
