@@ -156,7 +156,8 @@ def speed() -> list[Panel]:
         dashed(operations, "B"),
         ratio_graph(
             "Of baseline",
-            "The median of the recent runs that load does not explain, with the default limits dashed.",
+            "The median of the recent runs that load does not explain, with the default limits dashed. "
+            "A run that a neighbour slowed is included.",
             {RUN: per_run("baseline_ratio")},
             width=8,
         ),
