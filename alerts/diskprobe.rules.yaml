@@ -366,7 +366,7 @@ groups:
       # A slow filesystem has a shorter wait, so its ticket is there first and speaks for the target.
       - alert: DiskprobeSlowUnderLoad
         expr: |
-          target:diskprobe_target:info
+          group without (file_size) (target:diskprobe_target:info)
           and on (cluster, instance, target) (
             count_over_time(workload:diskprobe_slow_under_load:ratio[1h])
             / scalar(sum(count_over_time(group:diskprobe_evaluation:info[1h]))) > 0.5
@@ -400,27 +400,30 @@ groups:
             {{- end }}
           runbook_url: docs/runbook.md#{{ if printf "last_over_time(diskprobe_neighbour_share_ratio{cluster=%q, instance=%q, target=%q}[1h])" (index $labels "cluster") $labels.instance $labels.target | query }}a-busy-disk{{ else }}diskprobeslowunderload{{ end }}
 
-  # Peers are targets with the same name on the same disk model. Baselines seldom move, and there are many.
+  # Peers are targets with the same name, disk model and file_size. Older daemons give no file_size, and so match
+  # each other. Baselines seldom move, and there are many.
   - name: diskprobe-baselines
     interval: 4m
     rules:
       - record: model_target_workload:diskprobe_baseline:median_bytes_per_second
         expr: |
-          quantile by (cluster, model, target, workload) (
+          quantile by (cluster, model, file_size, target, workload) (
             0.5,
             diskprobe_baseline_bytes_per_second
-            * on (cluster, instance, target) group_left (model)
+            * on (cluster, instance, target) group_left (model, file_size)
             topk by (cluster, instance, target) (1, target:diskprobe_target:info{model!=""})
           )
-          and on (cluster, model, target) count by (cluster, model, target) (target:diskprobe_target:info) >= 5
+          and on (cluster, model, file_size, target)
+          count by (cluster, model, file_size, target) (target:diskprobe_target:info) >= 5
 
       - record: workload:diskprobe_slow_baseline:peer_ratio
         expr: |
           max without (replica, prometheus_replica) (
             diskprobe_baseline_bytes_per_second
-            * on (cluster, instance, target) group_left (release, model, firmware)
+            * on (cluster, instance, target) group_left (release, model, firmware, file_size)
             topk by (cluster, instance, target) (1, target:diskprobe_target:info{model!=""})
-            / on (cluster, model, target, workload) group_left () max by (cluster, model, target, workload) (
+            / on (cluster, model, file_size, target, workload) group_left ()
+            max by (cluster, model, file_size, target, workload) (
               model_target_workload:diskprobe_baseline:median_bytes_per_second
             ) < 0.5
           )
@@ -431,7 +434,7 @@ groups:
       # The state `learning` may end before the first scrape. A provisional baseline lasts for about an hour.
       - record: target:diskprobe_learning:info
         expr: |
-          group without (workload, state) (
+          group without (workload, state, file_size) (
             workload:diskprobe_verdict:not_healthy{state="learning"}
             or target:diskprobe_target:info and on (cluster, instance, target) diskprobe_baseline_provisional
             unless on (cluster, instance, target) diskprobe_hold_info
@@ -440,28 +443,29 @@ groups:
       # Release names do not sort, so the reference is the kernel whose hosts booted longest ago.
       - record: release_model_target:diskprobe_reference:median_boot_time
         expr: |
-          bottomk by (cluster, model, target) (
+          bottomk by (cluster, model, file_size, target) (
             1,
-            quantile by (cluster, release, model, target) (
+            quantile by (cluster, release, model, file_size, target) (
               0.5,
               target:diskprobe_target:info{model!="", release!="unknown"}
               * on (cluster, instance) group_left () max by (cluster, instance) (diskprobe_boot_time_seconds)
             )
-            and count by (cluster, release, model, target) (target:diskprobe_target:info) >= 5
+            and count by (cluster, release, model, file_size, target) (target:diskprobe_target:info) >= 5
           )
 
       # Only hosts seen learning are compared, so that `baseline accept` does not bring a second page.
       - record: workload:diskprobe_peers:bytes_per_second
         expr: |
           diskprobe_throughput_bytes_per_second
-          * on (cluster, instance, target) group_left (release, model, firmware, side)
+          * on (cluster, instance, target) group_left (release, model, firmware, file_size, side)
           topk by (cluster, instance, target) (
             1,
             label_replace(
-              topk by (cluster, model, target) (
+              topk by (cluster, model, file_size, target) (
                 100,
                 target:diskprobe_target:info
-                and on (cluster, release, model, target) release_model_target:diskprobe_reference:median_boot_time
+                and on (cluster, release, model, file_size, target)
+                release_model_target:diskprobe_reference:median_boot_time
               ),
               "side", "reference", "", ""
             )
@@ -469,28 +473,34 @@ groups:
               target:diskprobe_target:info{model!="", release!="unknown"}
               and on (cluster, instance, target, release) last_over_time(target:diskprobe_learning:info[7d])
               unless on (cluster, instance, target) diskprobe_hold_info
-              unless on (cluster, release, model, target) release_model_target:diskprobe_reference:median_boot_time,
+              unless on (cluster, release, model, file_size, target)
+              release_model_target:diskprobe_reference:median_boot_time,
               "side", "relearnt", "", ""
             )
           )
 
       - record: release_model_target_workload:diskprobe_reference:median_bytes_per_second
         expr: |
-          quantile by (cluster, release, model, target, workload) (
+          quantile by (cluster, release, model, file_size, target, workload) (
             0.5, workload:diskprobe_peers:bytes_per_second{side="reference"}
           )
 
       - record: workload:diskprobe_relearnt:peer_ratio
         expr: |
           max without (side, replica, prometheus_replica) (workload:diskprobe_peers:bytes_per_second{side="relearnt"})
-          / on (cluster, model, target, workload) group_left () max by (cluster, model, target, workload) (
+          / on (cluster, model, file_size, target, workload) group_left ()
+          max by (cluster, model, file_size, target, workload) (
             release_model_target_workload:diskprobe_reference:median_bytes_per_second
           )
 
       - record: release_model_target_workload:diskprobe_relearnt:peer_ratio
         expr: |
-          quantile by (cluster, release, model, target, workload) (0.5, workload:diskprobe_relearnt:peer_ratio)
-          and count by (cluster, release, model, target, workload) (workload:diskprobe_relearnt:peer_ratio) >= 5
+          quantile by (cluster, release, model, file_size, target, workload) (
+            0.5, workload:diskprobe_relearnt:peer_ratio
+          )
+          and count by (cluster, release, model, file_size, target, workload) (
+            workload:diskprobe_relearnt:peer_ratio
+          ) >= 5
 
       - alert: DiskprobeKernelSlowerThanPeers
         expr: |
@@ -506,7 +516,7 @@ groups:
           description: >-
             {{ define "rate" }}{{ if eq .Labels.workload "metadata_1" }}{{ printf "%.0fe-3" .Value | humanize }} ops/s{{ else }}{{ humanize .Value }}B/s{{ end }}{{ end -}}
             {{ range printf "bottomk(1, release_model_target_workload:diskprobe_relearnt:peer_ratio{cluster=%q, release=%q})" (index $labels "cluster") $labels.release | query -}}
-            {{ $peers := printf "cluster=%q, model=%q, target=%q, workload=%q" (index $labels "cluster") .Labels.model .Labels.target .Labels.workload -}}
+            {{ $peers := printf "cluster=%q, model=%q, file_size=%q, target=%q, workload=%q" (index $labels "cluster") .Labels.model (index .Labels "file_size") .Labels.target .Labels.workload -}}
             {{ .Labels.workload }} on {{ .Labels.target }} ({{ .Labels.model }}) runs at
             {{ range printf "topk(1, release_model_target_workload:diskprobe_reference:median_bytes_per_second{%s})" $peers | query }}{{ template "rate" . }} under {{ .Labels.release }}{{ end }} and at
             {{ range printf "quantile by (workload) (0.5, workload:diskprobe_peers:bytes_per_second{%s, release=%q})" $peers .Labels.release | query }}{{ template "rate" . }}{{ end }} under this kernel.
@@ -517,9 +527,10 @@ groups:
 
       - alert: DiskprobeTargetSlowerThanPeers
         expr: |
-          min without (workload) (quantile_over_time(0.5, workload:diskprobe_relearnt:peer_ratio[1h])) < 0.5
+          min without (workload, file_size) (quantile_over_time(0.5, workload:diskprobe_relearnt:peer_ratio[1h])) < 0.5
           and on (cluster, instance, target, release) workload:diskprobe_relearnt:peer_ratio
-          or on (cluster, instance, target) min without (workload) (workload:diskprobe_slow_baseline:peer_ratio)
+          or on (cluster, instance, target)
+          min without (workload, file_size) (workload:diskprobe_slow_baseline:peer_ratio)
           unless on (cluster, instance, target) diskprobe_hold_info
         for: 1h
         keep_firing_for: 30m
@@ -533,11 +544,11 @@ groups:
             {{ $here := printf "cluster=%q, instance=%q, target=%q" (index $labels "cluster") $labels.instance $labels.target -}}
             {{ range printf "bottomk(1, workload:diskprobe_relearnt:peer_ratio{%s} < 0.5)" $here | query -}}
             {{ .Labels.workload }} runs at
-            {{ range printf "topk(1, release_model_target_workload:diskprobe_reference:median_bytes_per_second{cluster=%q, model=%q, target=%q, workload=%q})" (index $labels "cluster") .Labels.model .Labels.target .Labels.workload | query }}{{ template "rate" . }} on peers under {{ .Labels.release }}{{ end }}, and at
+            {{ range printf "topk(1, release_model_target_workload:diskprobe_reference:median_bytes_per_second{cluster=%q, model=%q, file_size=%q, target=%q, workload=%q})" (index $labels "cluster") .Labels.model (index .Labels "file_size") .Labels.target .Labels.workload | query }}{{ template "rate" . }} on peers under {{ .Labels.release }}{{ end }}, and at
             {{ range printf "max by (workload) (diskprobe_throughput_bytes_per_second{%s, workload=%q})" $here .Labels.workload | query }}{{ template "rate" . }}{{ end }} here.
             {{- else }}{{ range printf "bottomk(1, workload:diskprobe_slow_baseline:peer_ratio{%s})" $here | query -}}
             The baseline of {{ .Labels.workload }} is
-            {{ range printf "max by (workload) (model_target_workload:diskprobe_baseline:median_bytes_per_second{cluster=%q, model=%q, target=%q, workload=%q})" (index $labels "cluster") .Labels.model .Labels.target .Labels.workload | query }}{{ template "rate" . }}{{ end }} on the median peer, and
+            {{ range printf "max by (workload) (model_target_workload:diskprobe_baseline:median_bytes_per_second{cluster=%q, model=%q, file_size=%q, target=%q, workload=%q})" (index $labels "cluster") .Labels.model (index .Labels "file_size") .Labels.target .Labels.workload | query }}{{ template "rate" . }}{{ end }} on the median peer, and
             {{ range printf "max by (workload) (diskprobe_baseline_bytes_per_second{%s, workload=%q})" $here .Labels.workload | query }}{{ template "rate" . }}{{ end }} here.
             {{- end }}{{ end }}
           suspect: >-

@@ -49,6 +49,8 @@ HEALTHY = {
     "booted": -1000,
     "model": "A",
     "firmware": "1",
+    # Empty for a daemon that does not export it.
+    "file_size": "67108864",
     "workload": WRITE,
     "state": "healthy",
     "rule": None,
@@ -204,7 +206,8 @@ def of_target(facts, target):
     mount = {"mountpoint": "/data", "fstype": "ext4", "options": "rw", "barriers": "on"}
     yield "mount_info", target | mount, 1
     yield "baseline_provisional", target, facts["provisional"]
-    yield "target_info", target | {"path": "/data", "model": facts["model"], "firmware": facts["firmware"]}, 1
+    kind_of_target = {name: facts[name] for name in ("model", "firmware", "file_size")}
+    yield "target_info", target | {"path": "/data"} | kind_of_target, 1
     yield "baseline_info", target | {"release": facts["baseline_release"]}, 1
     yield "run_failures_total", target | {"reason": "io_error"}, facts["io_errors"]
     yield "budget_bytes", target, 4 << 30
