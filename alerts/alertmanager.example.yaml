@@ -3,6 +3,9 @@
 route:
   receiver: ticket
   routes:
+    # This one is for a reboot manager, and fires in every rollout. It must come before your own routes.
+    - matchers: ['alertname = "DiskprobeHoldRollout"']
+      receiver: nobody
     # One page for each cause: hosts that fail in the same way on the same kernel share it.
     - matchers: ['alertname =~ "Diskprobe.*"', 'severity = "critical"']
       receiver: pager
@@ -60,6 +63,7 @@ inhibit_rules:
     equal: [cluster, instance]
 
 receivers:
+  - name: nobody
   - name: pager
     webhook_configs:
       - url: http://127.0.0.1:5001/pager

@@ -1065,3 +1065,98 @@ groups:
           summary: diskprobe on {{ $labels.instance }} cannot read {{ $labels.cgroup }}, the cgroup of {{ $labels.target }}
           description: The application is stopped or in another cgroup, or access is denied. A throttle would go unnoticed.
           runbook_url: docs/runbook.md#diskprobecgroupunreadable
+
+  # Whether a reboot manager may go on to the next host.
+  - name: diskprobe-rollout
+    rules:
+      # A host is on trial for two hours from its first boot on another kernel, and for up to a day while it is worse.
+      # The rule reads its own past, so a trial goes on while the host is away, and a second reboot does not restart it.
+      - record: instance:diskprobe_on_trial:boot_time
+        expr: |
+          topk by (cluster, instance) (
+            1,
+            last_over_time(instance:diskprobe_on_trial:boot_time[1h]) > time() - 2 * 3600
+            or last_over_time(instance:diskprobe_on_trial:boot_time[1h]) > time() - 24 * 3600
+            and on (cluster, instance) last_over_time(target:diskprobe_holds_rollout:info{kind!="unjudged"}[1h])
+            or on (cluster, instance, release)
+            group without (pti) (instance:diskprobe_kernel:info{release!="unknown"})
+            * on (cluster, instance) group_left ()
+            max by (cluster, instance) (diskprobe_boot_time_seconds > time() - 2 * 3600)
+            and on (cluster, instance) (
+              target:diskprobe_upgraded:info
+              # A host that was re-imaged, or that only watches, has no earlier kernel of its own to tell of.
+              or count by (cluster, instance) (
+                group by (cluster, instance, release) (
+                  last_over_time(instance:diskprobe_kernel:info{release!="unknown"}[2h])
+                )
+              ) > 1
+            )
+          )
+
+      - record: target:diskprobe_fault:info
+        expr: |
+          group by (cluster, instance, target, mountpoint, kind) (
+            diskprobe_finding{kind=~"barriers_off|write_cache_changed|sync_without_flush|syncs_disabled|not_backed_by_disk"}
+            or label_replace(
+              diskprobe_stall_seconds > 0 or diskprobe_last_run_info{outcome="stalled"}, "kind", "stalled", "", ""
+            )
+            or label_replace(
+              diskprobe_last_run_info{outcome=~"skipped|failed", reason!~"paused|budget|target_busy"},
+              "kind", "$1", "reason", "(.*)"
+            )
+            or filesystem:diskprobe_trouble:max{kind=~"stalled|read_only|barriers_off|write_cache_changed|sync_without_flush|syncs_disabled"}
+            or filesystem:diskprobe_trouble:max{kind="slow"} unless on (cluster, instance, mountpoint) diskprobe_mount_info
+          )
+
+      # The daemon dates only its verdicts. A fault that is back within an hour, as after a reboot, is the same one.
+      - record: target:diskprobe_fault:start_time
+        expr: |
+          last_over_time(target:diskprobe_fault:start_time[1h]) and target:diskprobe_fault:info
+          or timestamp(target:diskprobe_fault:info)
+
+      # What began before the upgrade is not its doing. The five minutes allow for clocks that differ.
+      # A slow verdict has no ratio until fresh runs confirm it.
+      - record: target:diskprobe_holds_rollout:info
+        expr: |
+          group by (cluster, instance, target, mountpoint, kind) (
+            (
+              target:diskprobe_fault:start_time
+              or label_replace(diskprobe_verdict_since_timestamp_seconds, "kind", "slow", "", "")
+              and on (cluster, instance, target) target:diskprobe_slow:info
+              unless on (cluster, instance, target) target:diskprobe_paused:info
+            )
+            > on (cluster, instance) group_left () max by (cluster, instance) (instance:diskprobe_on_trial:boot_time) - 300
+            or label_replace(max by (cluster, instance) (up{job="diskprobe"}) == 0, "kind", "gone", "", "")
+            and on (cluster, instance) instance:diskprobe_on_trial:boot_time
+            or label_replace(
+              diskprobe_unhealthy_info{rule=~"awaiting_runs|no_baseline|slow_under_load|stale|budget|target_busy"}
+              or diskprobe_unhealthy_info{state=~"degraded|collapsed"}
+              unless on (cluster, instance, target, workload) diskprobe_slow_ratio,
+              "kind", "unjudged", "", ""
+            )
+            and on (cluster, instance) instance:diskprobe_on_trial:boot_time > time() - 2 * 3600
+            unless on (cluster, instance, target) (diskprobe_hold_info or target:diskprobe_paused:info)
+          )
+
+      # It has no wait, so it is never pending. A page that says to stop the rollout holds it however old its hosts are.
+      - alert: DiskprobeHoldRollout
+        expr: |
+          instance:diskprobe_on_trial:boot_time and on (cluster, instance) target:diskprobe_holds_rollout:info
+          or group by (cluster, namespace, team, release) (
+            ALERTS{alertname=~"DiskprobeKernelRegression|DiskprobeKernelSlowerThanPeers", alertstate="firing"}
+          )
+        keep_firing_for: 5m
+        labels:
+          severity: none
+        annotations:
+          summary: >-
+            Hold the rollout of kernel {{ $labels.release }}
+            {{- with index $labels "instance" }} for {{ . }}{{ end }}
+          description: >-
+            {{ with index $labels "instance" -}}
+            Since its upgrade:
+            {{- range printf "target:diskprobe_holds_rollout:info{cluster=%q, instance=%q}" (index $labels "cluster") . | query | sortByLabel "kind" }}
+            {{ or (index .Labels "target") (index .Labels "mountpoint") "the host" }}: {{ .Labels.kind }}.
+            {{- end }}
+            {{- else }}Storage is slower on this kernel, and a page says so.{{ end }}
+          runbook_url: docs/runbook.md#diskprobeholdrollout

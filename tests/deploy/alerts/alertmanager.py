@@ -68,7 +68,8 @@ def alertmanager(folder: Path, **route_overrides: str) -> Iterator[Alertmanager]
     with serving(Webhook) as webhook:
         config = yaml.safe_load((REPO / "alerts/alertmanager.example.yaml").read_text())
         for receiver in config["receivers"]:
-            receiver["webhook_configs"][0]["url"] = f"http://{webhook}/"
+            for each in receiver.get("webhook_configs", []):
+                each["url"] = f"http://{webhook}/"
         for route in config["route"]["routes"]:
             route.update(route_overrides)
         file = folder / "alertmanager.yaml"

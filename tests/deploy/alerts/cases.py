@@ -156,6 +156,16 @@ CASES = {
         },
         step=20,
     ),
+    "HoldRollout": Case(
+        [Host().at(10, release=NEW, booted=9, state="unknown", rule="awaiting_runs", since=10)],
+        10,
+        HOST | {"release": NEW},
+        {
+            "summary": "Hold the rollout of kernel 4.13.0 for db",
+            "description": "Since its upgrade: data: unjudged.",
+        },
+        "none",
+    ),
     "StillLearning": Case(
         [Host(state="learning").at(600, up=0).at(620, up=1, release=NEW)],
         1440,

@@ -72,6 +72,13 @@ def test_a_group_silences_its_own_hosts_and_nothing_else(tmp_path):
         )
 
 
+def test_a_held_rollout_is_sent_to_nobody(tmp_path):
+    with alertmanager(tmp_path, group_wait="0s") as manager:
+        manager.alerts(post=[alert("HoldRollout", "none", instance="db", release="new")])
+        [held] = manager.alerts()
+    assert held["receivers"] == [{"name": "nobody"}]
+
+
 def test_a_hung_host_is_one_notification_with_a_target_or_without(tmp_path):
     def stalled(instance):
         return [

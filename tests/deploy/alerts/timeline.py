@@ -291,17 +291,18 @@ def quiet(minutes):
 def check(folder, fleet, firing, alert=None, step=1, rules=RULES, recorded=None):
     """`firing` maps a minute to the count of every alert that fires then: all others must be quiet.
 
+    DiskprobeHoldRollout notifies nobody, and is counted only if some minute names it.
+
     `alert` is the name, labels and annotations of one that fires alone at the last of those minutes.
     With a list of labels, it fires once with each.
     `recorded` is a recording rule's name, and the labels of each series that it has then, all at 1.
     """
     last = max(firing)
+    left_out = "" if any("HoldRollout" in counts for counts in firing.values()) else "DiskprobeHoldRollout"
     test = {
-        "interval": f"{step}m",
-        "input_series": [series for host in fleet for series in host.input_series(last, step)],
         "promql_expr_test": [
             {
-                "expr": 'count by (alertname) (ALERTS{alertstate="firing"})',
+                "expr": f'count by (alertname) (ALERTS{{alertstate="firing", alertname!="{left_out}"}})',
                 "eval_time": f"{minute}m",
                 "exp_samples": [
                     {"labels": selector("", {"alertname": f"Diskprobe{name}"}), "value": count}
@@ -322,6 +323,12 @@ def check(folder, fleet, firing, alert=None, step=1, rules=RULES, recorded=None)
         name, series = recorded
         samples = [{"labels": selector(name, labels), "value": 1} for labels in series]
         test["promql_expr_test"].append({"expr": name, "eval_time": f"{last}m", "exp_samples": samples})
+    run_promtool(folder, fleet, test, last, step, rules)
+
+
+def run_promtool(folder, fleet, test, minutes, step, rules=RULES):
+    inputs = [series for host in fleet for series in host.input_series(minutes, step)]
+    test = test | {"interval": f"{step}m", "input_series": inputs}
     file = folder / "test.yaml"
     order = [group["name"] for group in GROUPS]
     suite = {"rule_files": [str(rules)], "evaluation_interval": f"{step}m", "group_eval_order": order}

@@ -56,7 +56,8 @@ def test_a_bad_rollout_is_red_in_its_writes_and_names_the_change(bad_rollout):
     fleet, rollout, host = (bad_rollout[name] for name in ("fleet", "rollout", "host"))
     assert counts(fleet) == ["5 red", "0", "3 green", "8 green", "0"]
     page = {"alertname": "DiskprobeKernelRegression", "severity": "critical", "alertstate": "firing"}
-    assert fleet["Alerts"] == [page | {"Count": "1"}]
+    hold = page | {"alertname": "DiskprobeHoldRollout", "severity": "none"}
+    assert fleet["Alerts"] == [hold | {"Count": "1"}, page | {"Count": "1"}]
     assert rollout[MATRIX] == [
         {KERNEL: NEW, WRITE: "30% red", READ: "100% green"},
         {KERNEL: OLD, WRITE: "100% green", READ: "100% green"},
