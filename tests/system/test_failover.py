@@ -105,7 +105,7 @@ def test_a_slow_primary_keeps_its_traffic_and_a_hung_one_loses_it(folder, model)
 
         speed.request_seconds = 0.12
         daemon.wait_for_verdict("collapsed", ["reads"])
-        # A check reaches the service only after diskprobe has said 200, and five failures would be a failover.
+        # A check reaches the service only after diskprobe has said 200.
         checks = primary.clients
         wait_for(lambda: primary.clients > checks + 5, "checks that pass", 10)
         assert served_by(front_port) == PRIMARY

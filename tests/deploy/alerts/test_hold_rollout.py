@@ -15,7 +15,7 @@ DAY = 1440
 
 
 def holds(folder, fleet, held_by, step=5):
-    """`held_by` maps a minute to the hosts whose alert is pending or firing. A kernel's page is the host ""."""
+    """`held_by` maps a minute to the hosts whose alert is pending or firing."""
     tests = [
         {
             "expr": 'count by (instance) (ALERTS{alertname="DiskprobeHoldRollout"})',
