@@ -250,7 +250,7 @@ groups:
             {{- if printf `diskprobe_unhealthy_info{%s, rule="under_floor"}` $here | query }} and is under its floor{{ end }}
             {{- range printf "100 * last_over_time(diskprobe_neighbour_share_ratio{%[1]s}[5m]) and topk(1, sum_over_time(diskprobe_neighbour_share_ratio{%[1]s}[5m]))" $here | query }}
             {{- $its := printf "{%s, user=%q}[5m]" $here .Labels.user }};
-            {{ if eq .Labels.user "unattributed" }}the kernel, or a process in no cgroup,{{ else }}{{ .Labels.user }}{{ end }} makes {{ printf "%.0f" .Value }}% of the
+            {{ if eq .Labels.user "unattributed" }}an unattributed user{{ else }}{{ .Labels.user }}{{ end }} makes {{ printf "%.0f" .Value }}% of the
             {{ if printf "last_over_time(diskprobe_user_bytes_per_second%[1]s) > 131072 * last_over_time(diskprobe_user_requests_per_second%[1]s)" $its | query }}I/O{{ else }}requests{{ end }},
             and usually {{ range printf "100 * max(last_over_time(diskprobe_neighbour_usual_share_ratio%s)) > 0" $its | query }}{{ printf "%.0f" .Value }}%{{ else }}none{{ end }}{{ end }}
           description: &before_and_after >-
@@ -308,7 +308,7 @@ groups:
             to {{ $labels.release }}
             {{- range printf "100 * last_over_time(diskprobe_neighbour_share_ratio{%[1]s}[5m]) and topk(1, sum_over_time(diskprobe_neighbour_share_ratio{%[1]s}[5m]))" $here | query }}
             {{- $its := printf "{%s, user=%q}[5m]" $here .Labels.user }};
-            {{ if eq .Labels.user "unattributed" }}the kernel, or a process in no cgroup,{{ else }}{{ .Labels.user }}{{ end }} makes {{ printf "%.0f" .Value }}% of the
+            {{ if eq .Labels.user "unattributed" }}an unattributed user{{ else }}{{ .Labels.user }}{{ end }} makes {{ printf "%.0f" .Value }}% of the
             {{ if printf "last_over_time(diskprobe_user_bytes_per_second%[1]s) > 131072 * last_over_time(diskprobe_user_requests_per_second%[1]s)" $its | query }}I/O{{ else }}requests{{ end }},
             and usually {{ range printf "100 * max(last_over_time(diskprobe_neighbour_usual_share_ratio%s)) > 0" $its | query }}{{ printf "%.0f" .Value }}%{{ else }}none{{ end }}{{ end }}
           description: *before_and_after
@@ -329,7 +329,7 @@ groups:
             {{ $labels.target }} on {{ $labels.instance }} has been slower than it should be for an hour
             {{- range printf "100 * last_over_time(diskprobe_neighbour_share_ratio{%[1]s}[5m]) and topk(1, sum_over_time(diskprobe_neighbour_share_ratio{%[1]s}[5m]))" $here | query }}
             {{- $its := printf "{%s, user=%q}[5m]" $here .Labels.user }};
-            {{ if eq .Labels.user "unattributed" }}the kernel, or a process in no cgroup,{{ else }}{{ .Labels.user }}{{ end }} makes {{ printf "%.0f" .Value }}% of the
+            {{ if eq .Labels.user "unattributed" }}an unattributed user{{ else }}{{ .Labels.user }}{{ end }} makes {{ printf "%.0f" .Value }}% of the
             {{ if printf "last_over_time(diskprobe_user_bytes_per_second%[1]s) > 131072 * last_over_time(diskprobe_user_requests_per_second%[1]s)" $its | query }}I/O{{ else }}requests{{ end }},
             and usually {{ range printf "100 * max(last_over_time(diskprobe_neighbour_usual_share_ratio%s)) > 0" $its | query }}{{ printf "%.0f" .Value }}%{{ else }}none{{ end }}{{ end }}
           description: *before_and_after
@@ -387,7 +387,7 @@ groups:
             {{ $labels.target }} on {{ $labels.instance }} is busy and below half of its baseline
             {{- range printf "100 * last_over_time(diskprobe_neighbour_share_ratio{%[1]s}[1h]) and topk(1, sum_over_time(diskprobe_neighbour_share_ratio{%[1]s}[1h]))" $here | query }}
             {{- $its := printf "{%s, user=%q}[1h]" $here .Labels.user }};
-            {{ if eq .Labels.user "unattributed" }}the kernel, or a process in no cgroup,{{ else }}{{ .Labels.user }}{{ end }} makes {{ printf "%.0f" .Value }}% of the
+            {{ if eq .Labels.user "unattributed" }}an unattributed user{{ else }}{{ .Labels.user }}{{ end }} makes {{ printf "%.0f" .Value }}% of the
             {{ if printf "last_over_time(diskprobe_user_bytes_per_second%[1]s) > 131072 * last_over_time(diskprobe_user_requests_per_second%[1]s)" $its | query }}I/O{{ else }}requests{{ end }},
             and usually {{ range printf "100 * max(last_over_time(diskprobe_neighbour_usual_share_ratio%s)) > 0" $its | query }}{{ printf "%.0f" .Value }}%{{ else }}none{{ end }}{{ end }}
           description: >-
@@ -746,7 +746,7 @@ groups:
             {{- $here := printf "cluster=%q, instance=%q, mountpoint=%q" (index $labels "cluster") $labels.instance $labels.mountpoint }}
             {{- range printf "100 * last_over_time(diskprobe_neighbour_share_ratio{%[1]s}[5m]) and topk(1, sum_over_time(diskprobe_neighbour_share_ratio{%[1]s}[5m]))" $here | query }}
             {{- $its := printf "{%s, user=%q}[5m]" $here .Labels.user }};
-            {{ if eq .Labels.user "unattributed" }}the kernel, or a process in no cgroup,{{ else }}{{ .Labels.user }}{{ end }} makes {{ printf "%.0f" .Value }}% of the
+            {{ if eq .Labels.user "unattributed" }}an unattributed user{{ else }}{{ .Labels.user }}{{ end }} makes {{ printf "%.0f" .Value }}% of the
             {{ if printf "last_over_time(diskprobe_user_bytes_per_second%[1]s) > 131072 * last_over_time(diskprobe_user_requests_per_second%[1]s)" $its | query }}I/O{{ else }}requests{{ end }},
             and usually {{ range printf "100 * max(last_over_time(diskprobe_neighbour_usual_share_ratio%s)) > 0" $its | query }}{{ printf "%.0f" .Value }}%{{ else }}none{{ end }}{{ end }}
             {{- else }}: {{ $labels.kind }}{{ with index $labels "subject" }} ({{ . }}){{ end }}{{ end }}
@@ -947,7 +947,7 @@ groups:
             {{- else }}syncs are slow{{ end }}
             {{- range printf "100 * last_over_time(diskprobe_neighbour_share_ratio{%[1]s}[5m]) and topk(1, sum_over_time(diskprobe_neighbour_share_ratio{%[1]s}[5m]))" $here | query }}
             {{- $its := printf "{%s, user=%q}[5m]" $here .Labels.user }};
-            {{ if eq .Labels.user "unattributed" }}the kernel, or a process in no cgroup,{{ else }}{{ .Labels.user }}{{ end }} makes {{ printf "%.0f" .Value }}% of the
+            {{ if eq .Labels.user "unattributed" }}an unattributed user{{ else }}{{ .Labels.user }}{{ end }} makes {{ printf "%.0f" .Value }}% of the
             {{ if printf "last_over_time(diskprobe_user_bytes_per_second%[1]s) > 131072 * last_over_time(diskprobe_user_requests_per_second%[1]s)" $its | query }}I/O{{ else }}requests{{ end }},
             and usually {{ range printf "100 * max(last_over_time(diskprobe_neighbour_usual_share_ratio%s)) > 0" $its | query }}{{ printf "%.0f" .Value }}%{{ else }}none{{ end }}{{ end }}
           description: &syncs_as_they_were >-
@@ -1018,7 +1018,7 @@ groups:
             {{- if printf `diskprobe_heartbeat_verdict_info{%s, rule="slow_under_load"}` $here | query }}
             {{- range printf "100 * last_over_time(diskprobe_neighbour_share_ratio{%[1]s}[5m]) and topk(1, sum_over_time(diskprobe_neighbour_share_ratio{%[1]s}[5m]))" $here | query }}
             {{- $its := printf "{%s, user=%q}[5m]" $here .Labels.user }};
-            {{ if eq .Labels.user "unattributed" }}the kernel, or a process in no cgroup,{{ else }}{{ .Labels.user }}{{ end }} makes {{ printf "%.0f" .Value }}% of the
+            {{ if eq .Labels.user "unattributed" }}an unattributed user{{ else }}{{ .Labels.user }}{{ end }} makes {{ printf "%.0f" .Value }}% of the
             {{ if printf "last_over_time(diskprobe_user_bytes_per_second%[1]s) > 131072 * last_over_time(diskprobe_user_requests_per_second%[1]s)" $its | query }}I/O{{ else }}requests{{ end }},
             and usually {{ range printf "100 * max(last_over_time(diskprobe_neighbour_usual_share_ratio%s)) > 0" $its | query }}{{ printf "%.0f" .Value }}%{{ else }}none{{ end }}{{ end }}
             {{- end }}

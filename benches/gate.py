@@ -1,4 +1,4 @@
-"""How often `probe --against` is right, and what a decision costs. Each earlier report serves several gates."""
+"""How often `probe --against` is right, and what a decision costs."""
 
 import argparse
 import contextlib
@@ -18,6 +18,7 @@ from pathlib import Path
 from lab.model_disk import Speed, model_filesystem
 from lab.shell import background, diskprobe
 
+# So the gates are not independent.
 GATES_A_REPORT = 5
 MODEL_DISKS = 4
 NOISE = Path(__file__).parent.parent / "tests/data/healthy-runs.jsonl"

@@ -89,7 +89,10 @@ pub fn main() -> ExitCode {
         Ok(cli) => cli.command,
         // To a monitoring system, 2 would mean that the disk is critical.
         Err(error) if error.use_stderr() && first_word.as_deref() == Some("check") => {
-            let _ = output::print(format!("DISKPROBE UNKNOWN - {error}"));
+            let _ = output::print(format!(
+                "DISKPROBE UNKNOWN - {}\n",
+                error.to_string().lines().next().unwrap_or_default()
+            ));
             return ExitCode::from(check::UNKNOWN);
         }
         Err(error) => error.exit(),

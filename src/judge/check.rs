@@ -3,7 +3,8 @@
 use super::findings::finding::{Kind, Reported};
 use super::findings::search::is_read_only;
 use super::monitor::assessment::Assessment;
-use super::verdict::{Rule, State};
+use super::monitor::incidents::Incident;
+use super::verdict::{Severity, State};
 use super::watch::filesystem::{Condition, FilesystemStatus};
 use crate::probe::run::Reason;
 
@@ -45,12 +46,12 @@ pub fn of_filesystem(filesystem: &FilesystemStatus) -> Gravity {
     }
 }
 
-/// `stall_seconds` counts from `stall_after`, so one long sync fails nothing over.
-pub fn of_target(target: &Assessment, stall_seconds: f64) -> Gravity {
-    let of_beats = target.heartbeat.iter().filter_map(|beats| match beats.verdict.rule {
-        Rule::NotMeasured(reason) => Some(reason),
-        _ => None,
-    });
+/// `stall_seconds` counts from `stall_after`, so one long sync fails nothing over. `incident` is its open one.
+pub fn of_target(target: &Assessment, stall_seconds: f64, incident: Option<&Incident>) -> Gravity {
+    // The child of an earlier daemon still holds the target, and that daemon saw why.
+    let is_still_held = target.workloads.iter().all(|it| matches!(it.reason, None | Some(Reason::TargetBusy)));
+    let is_stalled = stall_seconds > 0.0 || (is_still_held && incident.is_some_and(|it| it.state == Severity::Stalled));
+    let of_beats = target.heartbeat.iter().filter_map(|beats| beats.reason);
     let outage = |reason| match reason {
         Reason::IoError => Some(Outage::Failing),
         Reason::NotMounted => Some(Outage::NotMounted),
@@ -59,7 +60,7 @@ pub fn of_target(target: &Assessment, stall_seconds: f64) -> Gravity {
         _ => None,
     };
     let reasons = target.workloads.iter().filter_map(|workload| workload.reason).chain(of_beats);
-    let outages = reasons.filter_map(outage).chain((stall_seconds > 0.0).then_some(Outage::Stalled));
+    let outages = reasons.filter_map(outage).chain(is_stalled.then_some(Outage::Stalled));
     let by_verdict = match target.verdict.state {
         State::Healthy => Gravity::Fine,
         State::Learning | State::Unknown => Gravity::Unknown,

@@ -106,6 +106,11 @@ impl Reason {
         matches!(self, Self::DirectRefused | Self::ServedFromMemory | Self::Misaligned | Self::RawDevice)
     }
 
+    /// The storage refused, where other failures are the probe's own.
+    pub fn is_outage(self) -> bool {
+        matches!(self, Self::IoError | Self::ReadOnly | Self::NotMounted)
+    }
+
     pub fn is_failure(self) -> bool {
         !self.outcome().has_number() && !self.keeps_last_number()
     }

@@ -9,6 +9,7 @@ use crate::judge::watch::filesystem::FilesystemStatus;
 
 /// NRPE 2 passes on 1,024 bytes in all.
 const MOST_TEXT_BYTES: usize = 480;
+const MOST_NAME_BYTES: usize = 52;
 const MOST_DATA_BYTES: usize = 500;
 
 pub struct Checked {
@@ -25,12 +26,20 @@ impl Checked {
         };
         let risk = findings.iter().find_map(|finding| finding.kind.risk());
         let risk = risk.map(|risk| format!(", and durability is at risk ({risk})")).unwrap_or_default();
-        let summary = summary.filter(|it| !it.is_empty()).map(|it| format!(": {it}")).unwrap_or_default();
+        let summary = summary.map(|it| it.trim_start_matches("stalled: ")).filter(|it| !it.is_empty());
+        let summary = summary.map(|it| format!(": {it}")).unwrap_or_default();
+        // The end of a long path tells most, and what is wrong must fit in a short line.
+        let tail = &name[name.ceil_char_boundary(name.len().saturating_sub(MOST_NAME_BYTES))..];
+        let name = if tail == name { name.into() } else { format!("...{tail}") };
         Self { gravity, line: format!("{name} {what}{risk}{summary}") }
     }
 
-    fn of_target(TargetStatus { assessment: target, summary, stall_seconds, .. }: &TargetStatus) -> Self {
-        let gravity = check::of_target(target, *stall_seconds);
+    fn of_target(
+        TargetStatus { assessment: target, summary, stall_seconds, .. }: &TargetStatus,
+        status: &Status,
+    ) -> Self {
+        let open = status.incidents.iter().find(|it| it.ended.is_none() && it.target.as_ref() == Some(&target.name));
+        let gravity = check::of_target(target, *stall_seconds, open.map(|it| &**it));
         Self::of(&target.name, gravity, target.verdict.state, Some(summary), &target.findings)
     }
 
@@ -44,7 +53,9 @@ impl Checked {
 pub fn worst(status: &Status) -> Checked {
     let filesystems = status.filesystems.iter().map(Checked::of_filesystem);
     // Of two that are as grave the later is taken, and a target has more to say than its filesystem.
-    let worst = filesystems.chain(status.targets.iter().map(Checked::of_target)).max_by_key(|each| each.gravity);
+    let worst = filesystems
+        .chain(status.targets.iter().map(|it| Checked::of_target(it, status)))
+        .max_by_key(|each| each.gravity);
     match (worst, status.targets.len()) {
         (None, _) => Checked { gravity: Gravity::Unknown, line: "the daemon has no target and no filesystem".into() },
         (Some(worst), count) if worst.gravity > Gravity::Fine || count == 1 => worst,

@@ -247,6 +247,15 @@ fn format_3_is_written_as_it_is_read() {
 }
 
 #[test]
+fn an_incident_is_written_as_it_is_read() {
+    let text = sample("format-3/incident.json");
+    let kept = load(&[("incident-00.json", text.clone())]).incidents.remove(0);
+    let [saved, sample] =
+        [super::incidents::file(kept).1, text].map(|text| serde_json::from_str::<Value>(&text).unwrap());
+    assert_eq!(saved, sample);
+}
+
+#[test]
 fn an_unusable_file_costs_only_its_target_and_is_kept() {
     let folder = tempfile::tempdir().unwrap();
     let files = [

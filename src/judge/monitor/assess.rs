@@ -155,6 +155,7 @@ fn assess_heartbeat(memory: &Memory, now: Time) -> Option<HeartbeatAssessment> {
     Some(HeartbeatAssessment {
         verdict,
         judged: track.is_judged(&terms),
+        reason: heartbeat.failure.as_ref().map(|failure| failure.reason),
         message: heartbeat.failure.as_ref().map(|failure| failure.message.clone()),
         gap_seconds: (is_beating && heartbeat.gap_seconds > 0.0).then_some(heartbeat.gap_seconds),
         p50_seconds: of_last(180, 0.5),

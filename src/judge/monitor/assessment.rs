@@ -170,6 +170,7 @@ pub struct HeartbeatAssessment {
     /// False while a verdict from before the last boot, change or `status --wait` is neither confirmed nor cleared.
     pub judged: bool,
     /// Why there are no beats.
+    pub reason: Option<Reason>,
     pub message: Option<String>,
     pub gap_seconds: Option<f64>,
     /// Of the last 180 beats, and of the last 600.

@@ -302,7 +302,15 @@ impl Target {
         let heartbeat = &mut self.memory.heartbeat;
         match pulse {
             Pulse::Began { ledger, gap_seconds } => heartbeat.begin(now, ledger, gap_seconds),
-            Pulse::Beats(beats) => self.take_beats(now, *beats),
+            Pulse::Beats(beats) => {
+                let was_interrupted = !heartbeat.has_fresh_block;
+                self.take_beats(now, *beats);
+                // The storage works again, and a failover manager must not wait an interval to hear that.
+                let has_failed = self.memory.active().any(|(_, it)| it.reason.is_some_and(Reason::is_outage));
+                if was_interrupted && self.memory.heartbeat.has_fresh_block && has_failed {
+                    self.request_round();
+                }
+            }
             Pulse::Failed(failure) => {
                 let has_moved = matches!(failure.reason, Reason::NotMounted | Reason::MissingPath);
                 heartbeat.stop(Some(failure));

@@ -7,6 +7,7 @@ use proptest::prelude::*;
 use super::{Host, WRITE, noise, owes_a_round};
 use crate::host::Switch;
 use crate::host::traffic::{Requests, Span, Traffic};
+use crate::judge::check::{self, Gravity, Outage};
 use crate::judge::explain::suspects::Likelihood;
 use crate::judge::monitor::assessment::HeartbeatAssessment;
 use crate::judge::monitor::event::{Command, Event};
@@ -18,7 +19,7 @@ use crate::judge::track::beats::BLOCK;
 use crate::judge::track::observation::Observation;
 use crate::judge::verdict::{Rule, State};
 use crate::probe::budget::{Ledger, PAGE_BYTES};
-use crate::probe::run::Reason;
+use crate::probe::run::{Reason, Run};
 use crate::units::GIB;
 
 const USUAL: f64 = 0.004;
@@ -369,6 +370,23 @@ fn a_heartbeat_that_fails_or_falls_silent_is_no_evidence() {
     assert_eq!(host.beats(steady(1, USUAL).take(30)), [State::Healthy]);
     host.rounds(2);
     assert_eq!((host.verdict(), host.assess().verdict.rule), (State::Unknown, Rule::Stale));
+}
+
+#[test]
+fn storage_that_failed_cannot_serve_until_good_beats_have_brought_a_round() {
+    let gravity = |host: &Host| check::of_target(&host.assess(), 0.0, None);
+    let mut host = Host::beating();
+    host.tell(Event::Heartbeat(Pulse::Failed(Reason::PermissionDenied.because("cannot open"))));
+    assert_eq!(gravity(&host), Gravity::Unknown);
+    host.tell(Event::Heartbeat(Pulse::Failed(Reason::IoError.because("cannot sync"))));
+    assert_eq!(gravity(&host), Gravity::Out(Outage::Failing));
+    host.tell(Event::Ran(Run::without_number(WRITE, Reason::IoError.because("cannot write")).into()));
+    host.begin_to_beat();
+    assert_eq!((gravity(&host), owes_a_round(&host.target)), (Gravity::Out(Outage::Failing), false));
+    host.beats(steady(1, USUAL).take(30));
+    assert!(owes_a_round(&host.target));
+    host.rounds(1);
+    assert_eq!(gravity(&host), Gravity::Fine);
 }
 
 #[test]

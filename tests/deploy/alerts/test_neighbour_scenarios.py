@@ -33,7 +33,7 @@ CLAUSES = {
     ),
     "kernel": (
         User("unattributed", 1, usual_share=0.001),
-        "the kernel, or a process in no cgroup, makes 100% of the requests, and usually 0%",
+        "an unattributed user makes 100% of the requests, and usually 0%",
     ),
 }
 each_neighbour = pytest.mark.parametrize(("neighbour", "clause"), CLAUSES.values(), ids=CLAUSES)
