@@ -9,10 +9,9 @@ use super::flags::ReportFormat;
 use super::output;
 use crate::config::workloads::{LONGEST_RUN, check_limits, size_within};
 use crate::config::{self, Source, Target};
-use crate::host::Roots;
 use crate::host::kmsg::KernelLog;
 use crate::host::snapshot::Snapshot;
-use crate::host::text;
+use crate::host::{self, Roots, text};
 use crate::judge::compare::comparison;
 use crate::judge::compare::decision::{self, Decision};
 use crate::judge::compare::earlier::Method;
@@ -44,7 +43,8 @@ impl Against<'_> {
         let mut snapshot = Snapshot::take(&self.roots, &mut KernelLog::default());
         let mut after = block_on(async {
             let placements = gate::place(&before, &reruns, &mut snapshot).await?;
-            output::note(&render::gate::forecast(reruns.iter().map(|each| (&each.target, each.is_brief))));
+            let places = reruns.iter().zip(&placements);
+            output::note(&render::gate::forecast(places.map(|(it, place)| (&it.target, it.is_brief, place))));
             gate::measure(&before, &reruns, placements, &snapshot, output::note).await
         })?;
         after.check_limits();
@@ -82,18 +82,31 @@ impl Against<'_> {
         }
         let config = Source { paths: paths.clone(), ..self.source.clone() }.load()?;
         let only = before.targets.first().filter(|_| before.targets.len() == 1 && paths.len() == 1);
-        let targets = config.targets.iter().zip(config.specs()).filter(|(target, _)| paths.contains(&target.path));
-        let rerun = |(target, spec): (&Target, _)| {
-            let is_it = |earlier: &&ReportTarget| {
-                earlier.path == text::from_path(&target.path) || earlier.name() == target.name
-            };
+        let own_specs = Source { paths: Vec::new(), ..self.source.clone() }.load()?.specs();
+        let rerun = |target: &Target| {
+            let path = text::from_path(&target.path);
+            let is_it = |earlier: &&ReportTarget| earlier.path == path || earlier.name() == target.name;
+            let all = || Vec::from_iter(before.targets.iter().map(|earlier| earlier.path.as_str())).join(", ");
             let earlier = before.targets.iter().find(is_it).or(only);
-            let earlier = earlier.with_context(|| format!("it has no target at {}", target.path.display()))?;
+            let earlier = earlier.with_context(|| format!("it has no target at {path}, but {}", all()))?;
             let method = Method::of(before, earlier).map_err(|why| anyhow!("{why}\n  {HELP}"))?;
-            let policy = if self.source.file.is_some() { Some(Policy::of(&spec)) } else { earlier.policy.clone() };
-            Ok(Rerun { earlier, is_brief: method.is_brief, policy, target: self.as_before(target, earlier, method)? })
+            let named = own_specs.iter().find(|spec| spec.name == earlier.name());
+            let policy = match named.or_else(|| own_specs.iter().find(|spec| spec.path == path)) {
+                Some(spec) => Some(Policy::of(spec)),
+                None if self.source.file.is_none() => earlier.policy.clone(),
+                None => {
+                    let Policy { floors, max_sync_p99_seconds, .. } = earlier.policy.clone().unwrap_or_default();
+                    Some(Policy { floors, max_sync_p99_seconds, ..Policy::of_thresholds(config.thresholds) })
+                }
+            };
+            let (is_brief, mut target) = (method.is_brief, self.as_before(target, earlier, method)?);
+            // A mount that did not come back fails, where any other storage is refused.
+            if earlier.path == path && before.host == host::name(&self.roots) {
+                target.mountpoint = target.mountpoint.or(earlier.storage.mountpoint.clone());
+            }
+            Ok(Rerun { earlier, target, is_brief, policy })
         };
-        targets.map(rerun).collect()
+        config.targets.iter().filter(|target| paths.contains(&target.path)).map(rerun).collect()
     }
 
     fn as_before(&self, target: &Target, earlier: &ReportTarget, method: Method) -> Result<Target> {

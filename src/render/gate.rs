@@ -10,6 +10,7 @@ use crate::config::Target;
 use crate::judge::compare::comparison::Comparison;
 use crate::judge::compare::decision::{self, BATCHES, Decision};
 use crate::judge::compare::report::Report;
+use crate::probe::placement::Placement;
 use crate::probe::workload::Workload;
 use crate::units;
 
@@ -24,20 +25,25 @@ pub struct Json<'a> {
     pub report: &'a Report,
 }
 
-pub fn forecast<'a>(targets: impl Iterator<Item = (&'a Target, bool)>) -> String {
+pub fn forecast<'a>(targets: impl Iterator<Item = (&'a Target, bool, &'a Placement)>) -> String {
     let (mut scratch, mut each_round, mut time, mut is_bounded) = (0, 0, Duration::ZERO, true);
-    for (target, is_brief) in targets {
+    for (target, is_brief, placement) in targets {
         let as_run = |workload: &Workload| workload.in_brief().filter(|_| is_brief).unwrap_or(workload.clone());
         let round: Duration = target.workloads.iter().map(|workload| as_run(workload).max_duration).sum();
         time += BATCHES.iter().map(|(wait, count)| *wait + round * *count as u32).sum::<Duration>();
-        (scratch, each_round) = (scratch + target.scratch_bytes(), each_round + target.bytes_per_round());
+        if placement.location.block_device.is_none() {
+            (scratch, each_round) = (scratch + target.scratch_bytes(), each_round + target.bytes_per_round());
+        }
         is_bounded &= target.workloads.iter().all(|workload| !workload.writes() || workload.operations.is_some());
     }
     let most = units::size(BATCHES.len() as u64 * scratch + decision::most_runs() as u64 * each_round);
-    let writes =
-        if is_bounded { format!("at most {most}") } else { format!("{most} and then as fast as the disk takes it") };
+    let writes = match scratch + each_round {
+        _ if !is_bounded => "as fast as the disk takes it".into(),
+        0 => "nothing".into(),
+        _ => format!("at most {most} beside the filesystem's journal"),
+    };
     let (runs, seconds) = (decision::most_runs(), time.as_secs_f64().ceil());
-    format!("the gate writes {writes}, in up to {runs} runs of each workload and {seconds} s beside writing its files")
+    format!("the gate writes {writes}, in up to {runs} runs of each workload and {seconds} s of runs and waits")
 }
 
 /// What would settle each target that is undecided.

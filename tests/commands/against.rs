@@ -6,7 +6,7 @@ use assert_cmd::Command;
 use serde_json::{Value, json};
 
 use crate::documents::{list, list_mut, sample};
-use crate::support::{Run, assert_contains, diskprobe, folder};
+use crate::support::{Run, assert_contains, diskprobe, folder, write};
 
 /// Of a disk that was so slow that any passes.
 fn earlier(target: &Path) -> Value {
@@ -34,7 +34,7 @@ fn it_measures_as_the_report_did_says_first_what_it_may_write_and_leaves_nothing
     let target = folder();
     let before = earlier(target.path());
     let printed = against(&before).args(["--format", "json"]).exits(0);
-    assert!(printed.stderr.starts_with("the gate writes at most 8 MiB, in up to 48 runs"), "{}", printed.stderr);
+    assert!(printed.stderr.starts_with("the gate writes at most 8 MiB "), "{}", printed.stderr);
     let after: Value = serde_json::from_str(&printed.stdout).unwrap();
     assert_eq!((&after["decision"], &after["verdicts"][0]["workload"]), (&json!("passed"), &json!("direct_read_1")));
     assert_eq!(after["results"][0]["spec"], before["results"][0]["spec"]);
@@ -53,6 +53,19 @@ fn a_report_of_the_first_release_is_an_earlier_side() {
     let after = against(&before).args(["--file-size", "2MiB"]).json(0);
     let operations = |report: &Value| report["results"][0]["runs"][0]["timing"]["operations"].clone();
     assert_eq!(after["results"][0]["spec"]["operations"], operations(&before));
+}
+
+#[test]
+fn a_limit_of_the_report_holds_beside_a_config_and_a_mount_that_is_gone_fails() {
+    let target = folder();
+    let mut before = earlier(target.path());
+    let mut on_a_mount = before.clone();
+    on_a_mount["targets"][0]["mountpoint"] = json!(target.path());
+    assert_eq!(against(&on_a_mount).json(1)["results"][0]["reason"], "not_mounted");
+
+    before["targets"][0]["policy"] = json!({"floors": {"direct_read_1": 1_u64 << 50}});
+    let config = write(&target, "config.yaml", "stall_after: 60s");
+    assert_contains(&against(&before).arg("--config").arg(config).exits(1).stdout, "under its floor");
 }
 
 #[test]

@@ -35,11 +35,12 @@ def test_a_collapse_pages_with_its_suspect_from_at_most_500_series(folder):
             [alert] = wait_for(lambda: manager.received("pager"), "a page")[0]["alerts"]
             rules = [rule for group in server.api("rules")["groups"] for rule in group["rules"]]
             daemon.wait_for_verdict("collapsed", ["buffered_fsync_4"])
-            # The machine's other disks are not this target's.
+            # The machine's other disks and filesystems are not this target's.
             series = [
                 each
                 for each in daemon.metrics().samples
                 if each.labels.get("device") in (None, disk.device.name)
+                and each.labels.get("mountpoint") in (None, "", str(disk.path))
             ]
 
     assert alert["labels"]["alertname"] == "DiskprobeTargetCollapsed"

@@ -33,7 +33,9 @@ def test_a_neighbour_is_named_in_the_headline_and_its_incident_outlasts_the_daem
             users = wait_for(lambda: sh(*read) and daemon.first_target()["users"], "a reading")
         assert [user["name"] for user in users] == [earlier.name]
         with reader(folder, disk, group):
-            slow = wait_for(lambda: (seen := daemon.first_target())["neighbour"] and seen, "the neighbour")
+            slow = wait_for(
+                lambda: name in (seen := daemon.first_target())["summary"] and seen, "the neighbour"
+            )
             assert slow["verdict"] != "healthy"
             assert (
                 f"{name} makes " in slow["summary"] and "of the requests, and usually none" in slow["summary"]

@@ -81,10 +81,9 @@ impl Compared {
             Rule::SlowUnderLoad => Some(
                 "the host was far busier in the later report, which may explain the difference; probe again".into(),
             ),
-            Rule::TooNoisy => Some(
-                "the runs are too noisy to tell a loss from none; probe again, with a finer --precision or more --runs"
-                    .into(),
-            ),
+            Rule::TooNoisy => {
+                Some("the runs are too noisy to tell a loss from none; measure again in a quieter minute".into())
+            }
             _ => obstacle,
         };
         Self {

@@ -5,8 +5,9 @@ use std::time::Duration;
 use serde::Serialize;
 
 use super::comparison::{Compared, Comparison};
+use super::policy::Limit;
 use crate::judge::gate::Ground;
-use crate::judge::verdict::{Rule, State};
+use crate::judge::verdict::{Rule, State, Verdict};
 
 /// Each has so many runs of every workload that is still open, on new files. The wait before it lets a burst of
 /// someone else's I/O pass.
@@ -45,7 +46,8 @@ fn is_open(compared: &Compared, degraded_below: f64) -> bool {
 pub fn still_open(comparison: &Comparison) -> Vec<&str> {
     let (open, settled): (Vec<_>, Vec<_>) =
         comparison.workloads.iter().partition(|each| is_open(each, comparison.policy.degraded_below));
-    let has_failed = settled.iter().any(|each| each.verdict.state.is_slow() || each.pair.is_none());
+    let is_worse = |verdict: Verdict| verdict.state.is_slow() && verdict.rule != Rule::OverEtcdLimit;
+    let has_failed = settled.iter().any(|each| is_worse(each.verdict) || each.pair.is_none());
     open.iter().filter(|_| !has_failed).map(|each| each.workload.as_str()).collect()
 }
 
@@ -65,7 +67,10 @@ fn reasons_to_fail(comparison: &Comparison, also: &[Ground]) -> Vec<String> {
     let (unmeasured, target) = (comparison.workloads.iter().filter(|each| each.pair.is_none()), &comparison.target);
     let lost = unmeasured.filter_map(|each| Some(format!("{target}: {}: {}", each.workload, each.note.as_ref()?)));
     let counts = |ground| matches!(ground, Ground::Degraded | Ground::Durability) || also.contains(&ground);
-    let upheld = comparison.objections().into_iter().filter(|objection| counts(objection.ground));
+    // Nobody set etcd's limit, and a hard disk missed it before the change too.
+    let of_etcd = comparison.misses.iter().find(|miss| miss.limit == Limit::Etcd && !also.contains(&Ground::Degraded));
+    let is_unasked = |why: &String| of_etcd.is_some_and(|miss| miss.to_string() == *why);
+    let upheld = comparison.objections().into_iter().filter(|it| counts(it.ground) && !is_unasked(&it.why));
     let mut reasons = Vec::from_iter(lost.chain(upheld.map(|objection| format!("{target}: {}", objection.why))));
     reasons.dedup();
     reasons

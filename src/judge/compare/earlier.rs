@@ -63,15 +63,14 @@ pub fn other_storage(was: &Storage, is: &Storage, [old_host, new_host]: [Option<
     ];
     let known = ids.iter().position(|(old, new)| old.is_some() && new.is_some());
     let are_other_disks = disks(was).is_disjoint(&disks(is));
-    let place = |storage: &Storage| {
-        Vec::from_iter([&storage.fstype, &storage.mountpoint].into_iter().flatten().cloned()).join(" on ")
-    };
     match (old_host, new_host) {
         (Some(old), Some(new)) if old != new && are_other_disks => {
             Some(format!("it is of the host {old}, and this is {new}"))
         }
-        _ if known.is_some_and(|at| ids[at].0 != ids[at].1) => {
-            Some(format!("it is of another filesystem ({}) than this one ({})", place(was), place(is)))
+        _ if let Some((Some(old), Some(new))) = known.map(|at| ids[at])
+            && old != new =>
+        {
+            Some(format!("it is of another filesystem ({old}) than this one ({new})"))
         }
         _ if known.is_none_or(|at| at == 2) && are_other_disks && !disks(was).is_empty() && !disks(is).is_empty() => {
             Some("it is of other disks".into())

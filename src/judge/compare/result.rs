@@ -7,6 +7,7 @@ use crate::judge::load;
 use crate::judge::sample::Sample;
 use crate::judge::shape::Shape;
 use crate::probe::run::{Latency, Outcome, Reason, Run, Timing};
+use crate::probe::suites::Suite;
 use crate::probe::workload::{self, Speed, Workload, WorkloadSpec};
 use crate::stats;
 
@@ -64,8 +65,13 @@ impl WorkloadResult {
         let is_it = |known: &Workload| {
             known.name == self.workload && self.description.as_ref().is_none_or(|words| *words == known.describe())
         };
-        let built_in =
-            || Some(WorkloadSpec { workload: workload::built_in().into_iter().find(is_it)?, file_size: None });
+        let of_suites = [Suite::Durability, Suite::SyncClients].into_iter().flat_map(Suite::workloads);
+        let built_in = || {
+            Some(WorkloadSpec {
+                workload: workload::built_in().into_iter().chain(of_suites).find(is_it)?,
+                file_size: None,
+            })
+        };
         self.spec.clone().or_else(built_in)
     }
 
