@@ -10,7 +10,7 @@ from benches.peers.figures import row
 from benches.peers.rounds import first_round
 from lab.daemon import Daemon
 from lab.disks import Filesystem, filesystem
-from lab.shell import sh
+from lab.shell import sh, wait_for
 
 SCRAPE_INTERVAL = 15
 INTERVALS_A_DAY = 288
@@ -24,9 +24,10 @@ def scrape(daemon: Daemon) -> None:
 
 
 def cpu(folder: Path, _repeats: int) -> None:
-    """One whole interval, which holds exactly one round."""
+    """One whole interval, which holds exactly one round. It begins after the quick ones of a first verdict."""
     with Daemon(folder, folder) as daemon:
         first_round(daemon)
+        wait_for(lambda: not daemon.status()["targets"][0]["first_interval_seconds"], "the first rounds", 300)
         time.sleep(2)
         before, started = daemon.metrics(), time.monotonic()
         for count in range(1, DEFAULT_INTERVAL // SCRAPE_INTERVAL + 1):
