@@ -24,7 +24,7 @@ def scrape(daemon: Daemon) -> None:
 
 
 def cpu(folder: Path, _repeats: int) -> None:
-    """One whole interval, which holds exactly one round. It begins after the quick ones of a first verdict."""
+    """One whole interval, which holds exactly one round. It begins after the quick first ones."""
     with Daemon(folder, folder) as daemon:
         first_round(daemon)
         wait_for(lambda: not daemon.status()["targets"][0]["first_interval_seconds"], "the first rounds", 300)
