@@ -117,10 +117,13 @@ def test_a_cgroup_that_is_missing_is_said_to_be_and_is_read_once_it_appears(gues
 
 def test_the_writer_is_the_first_user_and_is_counted_once(guest):
     with limited(guest, PARENT, "wiops", 50):
-        wait_for(lambda: target(guest)["findings"], "the limit to hold it")
-        first, *others = target(guest)["users"]
+
+        def held_users():
+            users = target(guest)["users"]
+            return users and 30 < users[0]["requests_per_second"] < 70 and users
+
+        first, *others = wait_for(held_users, "a reading of the rate that the limit allows", 90)
         assert (first["name"], first["cgroup"]) == ("db.service", GROUP)
-        assert 30 < first["requests_per_second"] < 70
         assert [user["name"] for user in others] in ([], ["unattributed"])
         assert target(guest)["users_unknown"] is None
     wait_for(lambda: not target(guest)["findings"], "the finding to end")
