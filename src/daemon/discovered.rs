@@ -23,7 +23,7 @@ impl Model {
                 let (device, filesystems) = (self.discovery.device_of(target), &self.discovery.watch.filesystems);
                 let own = filesystems.iter().find(|each| Some(&*each.listed.mount.device) == device);
                 disks.extend(own.iter().flat_map(|own| own.disks()).cloned());
-                disks.extend(target.storage().data_disks().iter().map(|disk| disk.counted_as().clone()));
+                disks.extend(target.storage().data_disk_names());
             }
             named.push(Named { name: &config.name, path: text::from_path(&config.path), disks });
         }

@@ -43,8 +43,7 @@ impl Discovery {
 
     /// Until the next listing, what a reload has excluded must not be chosen.
     pub fn narrow_to(&mut self, scope: Option<&Scope>) {
-        let listing = self.watch.filesystems.iter().map(|each| each.listed.clone());
-        self.watch.take_listing(listing.filter(|listed| scope.is_some_and(|scope| scope.has(&listed.mount))).collect());
+        self.watch.keep_only(|listed| scope.is_some_and(|scope| scope.has(&listed.mount)));
     }
 
     pub fn holds_state(&self, filesystem: &Watched) -> bool {

@@ -188,7 +188,7 @@ async fn read_facts(daemon: Rc<Daemon>, listed: Filesystem, was_writable: bool) 
         let known = discovery.watch.filesystems.iter().find(|each| each.listed.is_same(&listed));
         let logged = known.map_or(&[][..], Watched::findings);
         for new in &facts.findings {
-            if !logged.iter().any(|old| (old.kind, &old.subject) == (new.kind, &new.subject)) {
+            if !new.is_among(logged) {
                 tracing::warn!(filesystem = new.target, kind = %new.kind, "{}", printable(&new.message));
             }
         }

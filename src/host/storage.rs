@@ -221,6 +221,11 @@ impl Storage {
         disks
     }
 
+    /// What diskstats calls those. Targets that have one in common share a disk.
+    pub fn data_disk_names(&self) -> Vec<String> {
+        self.data_disks().iter().map(|disk| disk.counted_as().clone()).collect()
+    }
+
     pub fn is_memory(&self) -> bool {
         self.is_fstype(&["tmpfs", "ramfs", "rootfs", "devtmpfs", "hugetlbfs"])
     }

@@ -6,7 +6,7 @@ use indicatif::ProgressBar;
 use super::{inspect, measure};
 use crate::config::Target;
 use crate::host::snapshot::Snapshot;
-use crate::host::text;
+use crate::host::{self, text};
 use crate::judge::compare::comparison::{Comparison, Side};
 use crate::judge::compare::decision::{self, BATCHES};
 use crate::judge::compare::earlier;
@@ -27,7 +27,7 @@ pub struct Rerun<'a> {
 
 /// Writes nothing, and refuses storage that the report is not of.
 pub async fn place(before: &Report, reruns: &[Rerun<'_>], snapshot: &mut Snapshot) -> Result<Vec<Placement>> {
-    let (host, mut placements) = (inspect::new_report(snapshot).host, Vec::new());
+    let (host, mut placements) = (host::name(&snapshot.roots), Vec::new());
     for Rerun { earlier, target, .. } in reruns {
         let placement = inspect::place(target, snapshot).await?;
         let hosts = [before.host.as_deref(), host.as_deref()];
@@ -94,12 +94,6 @@ async fn batch(plan: Round, rerun: &Rerun<'_>, placement: &Placement, progress: 
 fn so_far(before: &Report, rerun: &Rerun, placement: &Placement, snapshot: &Snapshot, runs: &[Run]) -> Comparison {
     let Rerun { earlier, target, is_brief, policy } = rerun;
     let results = measure::results(target, &target.workloads, *is_brief, &Vec::from_iter(runs));
-    let later = Side {
-        kernel: &snapshot.kernel,
-        storage: &placement.storage,
-        results: Some(results.iter().collect()),
-        findings: Vec::new(),
-        syncs_are_real: None,
-    };
+    let later = Side::of_results(&snapshot.kernel, &placement.storage, results.iter().collect());
     Comparison::of(&target.name, &Side::of(before, earlier), Some(&later), policy.as_ref())
 }

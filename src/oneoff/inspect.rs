@@ -54,8 +54,7 @@ pub async fn inspect(config: &Config, mut snapshot: Snapshot) -> Result<(Report,
         report.add(&target.name, text::from_path(&target.path), placement, &[]);
     }
     if !config.targets.is_empty() {
-        let listing = watch.filesystems.iter().map(|each| each.listed.clone());
-        watch.take_listing(listing.filter(|listed| devices.contains(&listed.mount.device)).collect());
+        watch.keep_only(|listed| devices.contains(&listed.mount.device));
     }
     report.filesystems = Some(filesystems::watch_briefly(watch, &snapshot, config.stall_after));
     Ok((Report { sources: snapshot.sources, ..report }, unopened))

@@ -41,7 +41,7 @@ impl Preparer {
             let (placement, prepared) = self.target(target).await;
             steps.push(Step::Folder(target.path.clone(), prepared));
             if placement.location.block_device.is_none() {
-                let disks = placement.storage.data_disks().iter().map(|disk| disk.counted_as().clone()).collect();
+                let disks = placement.storage.data_disk_names();
                 named.push(Named { name: &target.name, path: text::from_path(&target.path), disks });
             }
         }

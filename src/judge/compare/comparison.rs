@@ -44,6 +44,11 @@ impl<'a> Side<'a> {
         }
     }
 
+    /// Of runs that are in no report, and so have no findings.
+    pub fn of_results(kernel: &'a Kernel, storage: &'a Storage, results: Vec<&'a WorkloadResult>) -> Self {
+        Self { kernel, storage, results: Some(results), findings: Vec::new(), syncs_are_real: None }
+    }
+
     /// Devices are renamed between boots, so only an option is told from another by its subject.
     fn has_finding(&self, like: &Reported) -> bool {
         let is_same =

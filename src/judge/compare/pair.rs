@@ -48,7 +48,8 @@ impl Pair {
         Range::of(&self.after, &self.before)
     }
 
-    /// The interval speaks first, and the scores where it cannot tell. A changed setting is `expected` to move it in these directions.
+    /// The interval speaks first, and the scores where it cannot tell.
+    /// A changed setting is `expected` to move it in these directions.
     pub fn rule(&self, expected: &[Direction], scores: Scores, limits: &Thresholds) -> Rule {
         let load = self.load().expecting(expected);
         let at_best = self.throughput.value * load.most;

@@ -133,6 +133,13 @@ pub struct Reported {
     pub user: Option<String>,
 }
 
+impl Reported {
+    /// Its words may differ, as when a count in them has grown.
+    pub fn is_among(&self, known: &[Self]) -> bool {
+        known.iter().any(|each| each.kind == self.kind && each.subject == self.subject)
+    }
+}
+
 /// Advice that is safe to paste: without `--target` it would act on every target.
 pub fn baseline_command(verb: &str, target: &str) -> String {
     format!("`diskprobe baseline {verb} --target {}`", shell_word(target))

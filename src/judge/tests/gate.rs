@@ -31,13 +31,7 @@ fn gate(earlier: &[Run], later: &[Run]) -> (Decision, usize) {
             let named = Vec::from_iter(runs.iter().map(|run| Run { workload: NAME.into(), ..run.clone() }));
             WorkloadResult::of("db", spec.clone(), &Vec::from_iter(&named))
         });
-        let [before, after] = results.each_ref().map(|result| Side {
-            kernel: &kernel,
-            storage: &storage,
-            results: Some(vec![result]),
-            findings: Vec::new(),
-            syncs_are_real: None,
-        });
+        let [before, after] = results.each_ref().map(|result| Side::of_results(&kernel, &storage, vec![result]));
         let comparison = Comparison::of("db", &before, Some(&after), None);
         if decision::still_open(&comparison).is_empty() || batch + 1 == BATCHES.len() {
             return (decision::of(&[comparison], &[]).0, count);

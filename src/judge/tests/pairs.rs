@@ -43,13 +43,7 @@ fn compare(sides: [Vec<Run>; 2]) -> Comparison {
 fn compare_under(sides: [Vec<Run>; 2], policy: Option<&Policy>) -> Comparison {
     let (kernel, storage) = (Kernel::default(), Storage::default());
     let results = sides.map(|runs| WorkloadResult::of("db", WorkloadSpec::new(&workload(), 1), &Vec::from_iter(&runs)));
-    let [before, after] = results.each_ref().map(|result| Side {
-        kernel: &kernel,
-        storage: &storage,
-        results: Some(vec![result]),
-        findings: Vec::new(),
-        syncs_are_real: None,
-    });
+    let [before, after] = results.each_ref().map(|result| Side::of_results(&kernel, &storage, vec![result]));
     Comparison::of("db", &before, Some(&after), policy)
 }
 

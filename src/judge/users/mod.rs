@@ -99,7 +99,7 @@ impl Users {
     /// Adds those that are not among the findings already. `of` is the target's name or the mount point.
     pub fn add_findings(&self, findings: &mut Vec<Reported>, of: &str) {
         for finding in self.throttled.findings(of) {
-            if !findings.iter().any(|known| (known.kind, &known.subject) == (finding.kind, &finding.subject)) {
+            if !finding.is_among(findings) {
                 findings.push(finding);
             }
         }

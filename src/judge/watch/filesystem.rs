@@ -54,7 +54,7 @@ impl Facts {
         findings.retain(|finding| !ABOUT_PROBES.contains(&finding.kind()));
         Self {
             stacks: Stack::of(&storage),
-            disks: storage.data_disks().iter().map(|disk| disk.counted_as().clone()).collect(),
+            disks: storage.data_disk_names(),
             route: Route::of(&storage),
             is_removable: storage.disks.iter().any(|disk| snapshot.devices.is_removable(&disk.name)),
             is_in_memory: storage.disks.iter().any(|disk| disk.is_memory()),

@@ -44,6 +44,10 @@ impl Watch {
         self.want_meters();
     }
 
+    pub fn keep_only(&mut self, is_wanted: impl Fn(&Filesystem) -> bool) {
+        self.take_listing(self.filesystems.iter().map(|each| each.listed.clone()).filter(is_wanted).collect());
+    }
+
     pub fn take_facts(&mut self, listed: &Filesystem, facts: Facts) {
         let Some(filesystem) = self.filesystems.iter_mut().find(|each| each.listed.is_same(listed)) else { return };
         let has_other_devices = filesystem.stacks != facts.stacks;
