@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import time
 
 from lab.browser import browser_page
 from lab.cgroups import cgroup, unit
@@ -30,7 +31,14 @@ def test_a_neighbour_is_named_in_the_headline_and_its_incident_outlasts_the_daem
         # Nobody is new to a daemon that has not yet seen the disk's users.
         with cgroup() as earlier:
             read = (*earlier.wrapper, "dd", f"if={disk.device}", "of=/dev/null", "count=1", "iflag=direct")
-            users = wait_for(lambda: sh(*read) and daemon.first_target()["users"], "a reading")
+
+            def users_after_a_read():
+                sh(*read)
+                # At 20 requests a second this one would be a neighbour too.
+                time.sleep(0.15)
+                return daemon.first_target()["users"]
+
+            users = wait_for(users_after_a_read, "a reading")
         assert [user["name"] for user in users] == [earlier.name]
         with reader(folder, disk, group):
             slow = wait_for(
@@ -40,7 +48,12 @@ def test_a_neighbour_is_named_in_the_headline_and_its_incident_outlasts_the_daem
             assert (
                 f"{name} makes " in slow["summary"] and "of the requests, and usually none" in slow["summary"]
             )
-            first = daemon.filesystem(disk.path)["users"][0]
+            # The reading that first names it may hold only a part of a second of its I/O.
+            partial = slow["users"]
+            first = wait_for(
+                lambda: (seen := daemon.filesystem(disk.path)["users"]) != partial and seen,
+                "the next reading",
+            )[0]
             assert (first["name"], first["cgroup"]) == (name, group.name)
             assert 100 < first["requests_per_second"] < 340 and first["share"] > 0.9
             assert daemon.metrics().value("diskprobe_neighbour_share_ratio", target="data", user=name) > 0.5
